@@ -1,0 +1,1 @@
+//! LLVM's flags and text formats, for gcnkit's drop-in commands.

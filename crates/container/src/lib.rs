@@ -1,0 +1,1 @@
+//! Finds GPU device images in bundles, libraries, archives and wheels.

@@ -1,0 +1,1 @@
+//! DWARF for AMD GPUs, with the heterogeneous-debugging extensions.

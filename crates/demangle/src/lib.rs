@@ -1,0 +1,1 @@
+//! Itanium C++ names, demangled as LLVM spells them.

@@ -1,0 +1,1 @@
+//! Turns AMDGPU code objects into assembly that reassembles.

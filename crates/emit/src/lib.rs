@@ -1,0 +1,1 @@
+//! Builds AMDGPU objects and assembly text.

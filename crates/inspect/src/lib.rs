@@ -1,0 +1,1 @@
+//! Answers about whole GPU binaries: kernels, compatibility, differences and size.

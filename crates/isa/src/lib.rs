@@ -1,0 +1,1 @@
+//! AMD GPU instructions from gfx8 to gfx12: tables, bytes and text.

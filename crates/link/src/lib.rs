@@ -1,0 +1,1 @@
+//! A linker for AMDGPU code objects.

@@ -1,0 +1,1 @@
+//! AMDGPU code objects: symbols, relocations, notes, metadata and kernel descriptors.

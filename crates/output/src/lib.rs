@@ -1,0 +1,1 @@
+//! Fast text, ordered parallel writing and atomic files for gcnkit.

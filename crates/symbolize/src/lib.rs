@@ -1,0 +1,1 @@
+//! Turns AMD GPU addresses into source frames.
