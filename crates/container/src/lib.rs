@@ -1,1 +1,39 @@
-//! Finds GPU device images in bundles, libraries, archives and wheels.
+//! Finds GPU device images in bundles, libraries, archives and wheels, through any nesting.
+//!
+//! An [`Input`] is a mapped file or a buffer. A [`Walk`] over inputs or folders yields what it
+//! finds in file order: mostly [`Bundle`]s, whose [`Image`]s are one piece of code built for
+//! several targets. Nothing large is read or inflated before [`Image::load`]. [`Walk::map`] works
+//! on the images that a [`Selection`] picks, on all cores and in order.
+//!
+//! ```no_run
+//! use gcnkit_container::{Found, Input};
+//!
+//! for found in Input::open("libsaxpy.so".as_ref())?.walk() {
+//!     if let Found::Bundle(bundle) = found? {
+//!         for image in &bundle.images {
+//!             println!("{}: {} bytes", image.target, image.load()?.len());
+//!         }
+//!     }
+//! }
+//! # Ok::<(), gcnkit_container::Error>(())
+//! ```
+
+pub mod bitcode;
+mod bytes;
+mod error;
+mod formats;
+mod image;
+mod inflate;
+mod input;
+pub mod limits;
+mod region;
+mod select;
+pub mod spirv;
+mod walk;
+
+pub use bytes::Bytes;
+pub use error::{Cause, Error};
+pub use image::{Bundle, Format, Found, Image, KpackReference, Place};
+pub use input::Input;
+pub use select::{Selection, TargetFilter};
+pub use walk::{Mapped, Walk};

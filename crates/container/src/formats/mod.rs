@@ -1,0 +1,199 @@
+//! The formats, a module each. A new one is a module and a row of [`FORMATS`].
+//!
+//! Readers follow headers and sizes and never search for a magic, since magics occur as data.
+
+mod archive;
+mod bare;
+mod bundle;
+mod compressed_bundle;
+mod host;
+mod kpack;
+mod offload_binary;
+mod sycl;
+mod text_bundle;
+mod zip;
+
+use std::sync::Arc;
+
+pub(crate) use self::bare::is_code_object;
+pub(crate) use self::zip::ZipMember;
+use crate::region::Region;
+use crate::walk::Node;
+use crate::{Bundle, Error, Found, Image, Place, bitcode, spirv};
+
+/// This many bytes from the start tell every format.
+pub(crate) const MAGIC_SIZE: usize = 64;
+
+/// Appends what a region holds. After an error, what was appended stands.
+type Reader = fn(&Region, &mut Vec<Node>) -> Result<(), Error>;
+
+#[derive(PartialEq)]
+enum Role {
+    /// It is an image, also as an entry of a bundle.
+    Image,
+    /// It holds images, also as an entry of a bundle.
+    Container,
+    /// It may hold images; as an entry of a bundle it is some other device's own code.
+    Host,
+}
+
+struct Format {
+    matches: fn(&[u8]) -> bool,
+    role: Role,
+    read: Reader,
+}
+
+/// The first that matches is taken.
+const FORMATS: &[Format] = &[
+    Format { matches: is_code_object, role: Role::Image, read: bare::read_code_object },
+    Format {
+        matches: |start| start.starts_with(spirv::MAGIC),
+        role: Role::Image,
+        read: bare::read_spirv,
+    },
+    Format {
+        matches: |start| start.starts_with(bitcode::MAGIC),
+        role: Role::Image,
+        read: bare::read_bitcode,
+    },
+    Format { matches: bare::is_nvidia, role: Role::Image, read: bare::read_nvidia },
+    Format { matches: host::is_host, role: Role::Host, read: host::read },
+    Format { matches: starts_fat_binary, role: Role::Container, read: read_fat_binary },
+    Format { matches: text_bundle::matches, role: Role::Container, read: text_bundle::read },
+    Format {
+        matches: |start| start.starts_with(kpack::MAGIC),
+        role: Role::Container,
+        read: kpack::read,
+    },
+    Format { matches: archive::matches, role: Role::Container, read: archive::read },
+    Format {
+        matches: |start| start.starts_with(zip::MAGIC),
+        role: Role::Container,
+        read: zip::read,
+    },
+];
+
+fn format_of(start: &[u8]) -> Option<&'static Format> {
+    FORMATS.iter().find(|format| (format.matches)(start))
+}
+
+/// Whether a file that starts like this is of a known format.
+pub(crate) fn is_known(start: &[u8]) -> bool {
+    format_of(start).is_some()
+}
+
+/// Appends what `region` holds, errors included, and says whether its format is known.
+pub(crate) fn open(region: Region, out: &mut Vec<Node>) -> bool {
+    let Some(format) = format_of(&region.bytes) else { return false };
+    let outcome = region.enter().and_then(|region| {
+        let outcome = (format.read)(&region, out);
+        region.bytes.release();
+        outcome
+    });
+    out.extend(outcome.err().map(Node::Error));
+    true
+}
+
+/// Appends what the structure at the start of a region holds, and returns its length.
+type PieceReader = fn(&Region, &mut Vec<Node>) -> Result<u64, Error>;
+
+/// What a linker joins, with zeros between, into a fat binary.
+const PIECES: [(&[u8], PieceReader); 3] = [
+    (bundle::MAGIC, bundle::read),
+    (compressed_bundle::MAGIC, compressed_bundle::read),
+    (offload_binary::MAGIC, offload_binary::read_run),
+];
+
+fn starts_fat_binary(start: &[u8]) -> bool {
+    PIECES.iter().any(|(magic, _)| start.starts_with(magic))
+}
+
+fn read_fat_binary(region: &Region, out: &mut Vec<Node>) -> Result<(), Error> {
+    let mut rest = after_padding(region, 0)?;
+    while rest.len() > 0 {
+        let (_, read) = PIECES
+            .iter()
+            .find(|(magic, _)| rest.bytes.starts_with(magic))
+            .ok_or_else(|| rest.malformed("the fat binary", "no bundle starts here"))?;
+        let length = read(&rest, out)?;
+        rest.part("the bundle", 0, length)?.bytes.release();
+        rest = after_padding(&rest, length)?;
+    }
+    Ok(())
+}
+
+/// What follows the zeros at `start`.
+fn after_padding(region: &Region, start: u64) -> Result<Region, Error> {
+    let rest = region.rest("the bundle's end", start)?;
+    rest.rest("the padding", rest.bytes.iter().take_while(|&&byte| byte == 0).count() as u64)
+}
+
+/// Gathers the entries of one bundle, keeping them in order with whatever else turns up.
+struct Entries<'a> {
+    out: &'a mut Vec<Node>,
+    bundle: Bundle,
+}
+
+impl<'a> Entries<'a> {
+    fn new(place: &Arc<Place>, out: &'a mut Vec<Node>) -> Self {
+        Self {
+            out,
+            bundle: Bundle {
+                place: place.clone(),
+                images: Vec::new(),
+                owner: None,
+                is_bare: false,
+            },
+        }
+    }
+
+    /// Adds an entry for `target`, or for the host if that is `None`.
+    fn add(&mut self, target: Option<String>, entry: Result<Region, Error>) {
+        let holds_images = |entry: &Region| {
+            format_of(&entry.bytes).is_some_and(|format| match format.role {
+                Role::Image => false,
+                Role::Container => true,
+                Role::Host => target.is_none(),
+            })
+        };
+        match entry {
+            Ok(entry) if holds_images(&entry) => _ = open(entry, self.flush()),
+            Ok(entry) => self.bundle.images.extend(target.map(|target| entry.into_image(target))),
+            Err(error) if target.is_some() => self.flush().push(Node::LostImage(error)),
+            Err(error) => self.flush().push(Node::Error(error)),
+        }
+    }
+
+    fn add_image(&mut self, image: Result<Image, Error>) {
+        match image {
+            Ok(image) => self.bundle.images.push(image),
+            Err(error) => self.flush().push(Node::LostImage(error)),
+        }
+    }
+
+    /// Ends the bundle, so that the next entry starts another.
+    fn flush(&mut self) -> &mut Vec<Node> {
+        let Bundle { place, images, owner, is_bare } = &mut self.bundle;
+        if !images.is_empty() {
+            let (place, images, owner) = (place.clone(), std::mem::take(images), owner.clone());
+            self.out.push(Node::Found(Found::Bundle(Bundle {
+                place,
+                images,
+                owner,
+                is_bare: *is_bare,
+            })));
+        }
+        self.out
+    }
+}
+
+impl Drop for Entries<'_> {
+    fn drop(&mut self) {
+        self.flush();
+    }
+}
+
+/// The architecture of a triple.
+fn first_word(triple: &str) -> &str {
+    triple.split('-').next().unwrap_or_default()
+}
