@@ -35,5 +35,5 @@ pub use bytes::Bytes;
 pub use error::{Cause, Error};
 pub use image::{Bundle, Format, Found, Image, KpackReference, Place};
 pub use input::Input;
-pub use select::{Selection, TargetFilter};
+pub use select::{Census, Selection, TargetFilter};
 pub use walk::{Mapped, Walk};

@@ -1,5 +1,6 @@
 //! Choosing images by target and index.
 
+use std::collections::BTreeMap;
 use std::convert::Infallible;
 use std::fmt;
 use std::str::FromStr;
@@ -93,5 +94,50 @@ impl fmt::Display for Selection {
         let gpu = self.gpu.iter().map(|gpu| format!("--gpu {gpu}"));
         let flags: Vec<_> = gpu.chain(self.image.map(|index| format!("--image {index}"))).collect();
         f.write_str(&flags.join(" "))
+    }
+}
+
+/// The images of an input by target, to say what is there when a selection doesn't fit.
+#[derive(Clone, Debug, Default)]
+pub struct Census {
+    /// The indices of each target's images.
+    targets: BTreeMap<String, Vec<usize>>,
+}
+
+impl Census {
+    /// Counts an image.
+    pub fn add(&mut self, image: &Image) {
+        self.targets.entry(image.target.clone()).or_default().push(image.index);
+    }
+
+    /// The number of images counted.
+    pub fn count(&self) -> usize {
+        self.targets.values().map(Vec::len).sum()
+    }
+
+    /// Why `selection` picks none of the images counted.
+    pub fn why_nothing_matches(&self, selection: &Selection) -> String {
+        if self.targets.is_empty() {
+            return "it holds no AMD GPU code".to_owned();
+        }
+        format!("no image matches {selection}; there is {self}")
+    }
+}
+
+impl fmt::Display for Census {
+    /// As `gfx90a (images 0, 2), gfx942 (image 1)`.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const SHOWN: usize = 4;
+        let describe = |(target, indices): (&String, &Vec<usize>)| {
+            let shown: Vec<_> = indices.iter().take(SHOWN).map(usize::to_string).collect();
+            match indices.len() {
+                1 => format!("{target} (image {})", shown[0]),
+                ..=SHOWN => format!("{target} (images {})", shown.join(", ")),
+                count => {
+                    format!("{target} (images {} and {} more)", shown.join(", "), count - SHOWN)
+                }
+            }
+        };
+        f.write_str(&self.targets.iter().map(describe).collect::<Vec<_>>().join(", "))
     }
 }

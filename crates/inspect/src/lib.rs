@@ -1,1 +1,5 @@
-//! Answers about whole GPU binaries: kernels, compatibility, differences and size.
+//! Answers about whole GPU binaries, as data.
+
+mod filter;
+
+pub use filter::{KernelFilter, Match};

@@ -21,7 +21,7 @@ mod scalar;
 mod schema;
 #[cfg(test)]
 mod tests;
-mod token;
+pub(crate) mod token;
 
 pub use encode::encode;
 pub use parse::{ParseError, parse};

@@ -28,7 +28,7 @@ pub enum DecodeError {
 ///
 /// The variants stand in the order in which LLVM sorts map keys.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
-pub(super) enum Token<'a> {
+pub(crate) enum Token<'a> {
     Negative(i64),
     Unsigned(u64),
     Nil,
@@ -59,7 +59,7 @@ impl Token<'_> {
 
 /// The unread part of a document.
 #[derive(Clone, Copy)]
-pub(super) struct Tokens<'a>(pub &'a [u8]);
+pub(crate) struct Tokens<'a>(pub &'a [u8]);
 
 impl<'a> Tokens<'a> {
     #[inline(always)]

@@ -1,0 +1,3 @@
+//! The `dwarfdump` drop-in.
+
+pub(crate) const TOOLS: &[crate::Tool] = &[];

@@ -1,0 +1,3 @@
+//! The `link` drop-in.
+
+pub(crate) const TOOLS: &[crate::Tool] = &[];

@@ -1,0 +1,3 @@
+//! The `mc` drop-in.
+
+pub(crate) const TOOLS: &[crate::Tool] = &[];

@@ -1,0 +1,3 @@
+//! The `objdump` drop-in.
+
+pub(crate) const TOOLS: &[crate::Tool] = &[];

@@ -1,0 +1,3 @@
+//! The `readelf` drop-in.
+
+pub(crate) const TOOLS: &[crate::Tool] = &[];

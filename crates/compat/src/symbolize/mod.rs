@@ -1,0 +1,3 @@
+//! The `symbolize` drop-in.
+
+pub(crate) const TOOLS: &[crate::Tool] = &[];

@@ -1,0 +1,33 @@
+//! The native commands, a file each. A command parses its arguments, calls a library and renders.
+
+use anyhow::Result;
+
+use super::console::{Console, Status};
+
+/// Declares each command's module, which has `Args` and `run`, and its name.
+macro_rules! commands {
+    ($($module:ident => $variant:ident,)*) => {
+        $(mod $module;)*
+
+        #[derive(clap::Subcommand)]
+        pub enum Command {
+            $($variant($module::Args),)*
+        }
+
+        impl Command {
+            pub fn run(self, console: &mut Console) -> Result<Status> {
+                match self {
+                    $(Self::$variant(args) => $module::run(args, console),)*
+                }
+            }
+        }
+    };
+}
+
+commands! {
+    disasm => Disasm,
+    assemble => As,
+    eval => Eval,
+    locate => Locate,
+    cfi => Cfi,
+}

@@ -1,0 +1,127 @@
+//! Standard output and error, and the exit status that what was reported there implies.
+
+use std::fmt::Display;
+use std::io::{self, BufWriter, Write};
+
+use anstyle::{AnsiColor, Style};
+use serde::Serialize;
+
+/// The version of the JSON that `--json` prints.
+pub const JSON_VERSION: u32 = 1;
+
+pub const BOLD: Style = Style::new().bold();
+pub const BAD: Style = AnsiColor::Red.on_default().bold();
+
+/// An exit status.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Status {
+    Fine = 0,
+    /// The command worked, and found what the user feared.
+    Finding = 1,
+    /// Bad usage or input.
+    Trouble = 2,
+}
+
+/// A stream that shows control characters as escapes if it is a terminal, so that a name from an
+/// input can't move the cursor or retitle the window.
+pub struct Stream {
+    inner: BufWriter<Box<dyn Write>>,
+    pub is_terminal: bool,
+    pub has_colour: bool,
+}
+
+impl Stream {
+    fn new<S: anstream::stream::RawStream + 'static>(stream: S, capacity: usize) -> Self {
+        let is_terminal = stream.is_terminal();
+        let has_colour =
+            is_terminal && anstream::AutoStream::choice(&stream) != anstream::ColorChoice::Never;
+        Self {
+            inner: BufWriter::with_capacity(capacity, Box::new(stream)),
+            is_terminal,
+            has_colour,
+        }
+    }
+
+    /// Writes `text` in `style`, if the stream has colour.
+    pub fn styled(&mut self, style: Style, text: impl Display) -> io::Result<()> {
+        let style = if self.has_colour { style } else { Style::new() };
+        style.write_to(&mut self.inner)?;
+        write!(self, "{text}")?;
+        style.write_reset_to(&mut self.inner)
+    }
+}
+
+impl Write for Stream {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if !self.is_terminal {
+            return self.inner.write(bytes);
+        }
+        let is_unsafe = |c: char| c.is_control() && !matches!(c, '\n' | '\t');
+        for chunk in bytes.utf8_chunks() {
+            for piece in chunk.valid().replace("\r\n", "\n").split_inclusive(is_unsafe) {
+                let plain = piece.trim_end_matches(is_unsafe);
+                write!(self.inner, "{plain}{}", piece[plain.len()..].escape_default())?;
+            }
+            write!(self.inner, "{}", chunk.invalid().escape_ascii())?;
+        }
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.inner.flush()
+    }
+}
+
+pub struct Console {
+    /// Standard output, buffered.
+    pub out: Stream,
+    pub err: Stream,
+    had_error: bool,
+}
+
+impl Console {
+    pub fn new() -> Self {
+        Self {
+            out: Stream::new(io::stdout(), 64 << 10),
+            err: Stream::new(io::stderr(), 0),
+            had_error: false,
+        }
+    }
+
+    /// Reports an error. The command may go on, but its exit status will be 2.
+    pub fn error(&mut self, message: impl Display) {
+        self.had_error = true;
+        self.report(BAD, "error", message);
+    }
+
+    fn report(&mut self, style: Style, kind: &str, message: impl Display) {
+        // There is nowhere to report that reporting failed.
+        let _ = self.out.flush();
+        let _ = write!(self.err, "gcnkit: ");
+        let _ = self.err.styled(style, kind);
+        let _ = self.err.write_all(format!(": {message}\n").as_bytes());
+    }
+
+    /// Prints the fields of `body` as one JSON object, after its version.
+    pub fn json(&mut self, body: impl Serialize) -> io::Result<()> {
+        #[derive(Serialize)]
+        struct Versioned<T> {
+            version: u32,
+            #[serde(flatten)]
+            body: T,
+        }
+        let object = Versioned { version: JSON_VERSION, body };
+        if self.out.is_terminal {
+            serde_json::to_writer_pretty(&mut self.out, &object)?;
+        } else {
+            serde_json::to_writer(&mut self.out, &object)?;
+        }
+        writeln!(self.out)
+    }
+
+    /// Flushes the output, and returns `status` unless an error was reported.
+    pub fn finish(&mut self, status: Status) -> io::Result<Status> {
+        self.out.flush()?;
+        Ok(if self.had_error { Status::Trouble } else { status })
+    }
+}

@@ -1,0 +1,67 @@
+//! From arguments to a command, and from its outcome to an exit status.
+
+mod commands;
+mod console;
+mod select;
+
+use std::ffi::OsString;
+use std::io;
+use std::path::Path;
+
+use clap::{CommandFactory, FromArgMatches, Parser};
+use gcnkit::compat::{self, Streams, Tool};
+
+use console::{Console, Status};
+
+/// Inspects, disassembles, assembles and links AMD GPU binaries, and reads their debug information.
+#[derive(Parser)]
+#[command(name = "gcnkit", version, max_term_width = 100, arg_required_else_help = true)]
+struct Cli {
+    #[command(subcommand)]
+    command: commands::Command,
+}
+
+/// Runs the command that `arguments` name, and returns its exit status.
+pub fn run(arguments: Vec<OsString>) -> u8 {
+    let mut console = Console::new();
+    let (outcome, on_error) = match drop_in(&arguments) {
+        Some((tool, arguments)) => (run_drop_in(tool, arguments, &mut console), Status::Finding),
+        None => (run_native(arguments, &mut console), Status::Trouble),
+    };
+    outcome.unwrap_or_else(|error| {
+        let is_closed_pipe = error
+            .downcast_ref::<io::Error>()
+            .is_some_and(|e| e.kind() == io::ErrorKind::BrokenPipe);
+        if is_closed_pipe {
+            return Status::Fine as u8;
+        }
+        console.error(format_args!("{error:#}"));
+        on_error as u8
+    })
+}
+
+/// The drop-in that the program's own name or its first argument selects, with its arguments.
+fn drop_in(arguments: &[OsString]) -> Option<(&'static Tool, &[OsString])> {
+    let (program, rest) = arguments.split_first()?;
+    if let Some(tool) =
+        Path::new(program).file_name().and_then(|name| Tool::by_link(name.to_str()?))
+    {
+        return Some((tool, rest));
+    }
+    let (command, rest) = rest.split_first()?;
+    Some((Tool::by_name(command.to_str()?)?, rest))
+}
+
+fn run_drop_in(tool: &Tool, arguments: &[OsString], console: &mut Console) -> anyhow::Result<u8> {
+    let mut streams =
+        Streams { stdin: &mut io::stdin().lock(), out: &mut console.out, err: &mut console.err };
+    Ok(tool.run(arguments, &mut streams)?)
+}
+
+fn run_native(arguments: Vec<OsString>, console: &mut Console) -> anyhow::Result<u8> {
+    // The drop-ins are here only to be listed in the help.
+    let drop_ins = compat::tools().map(|tool| clap::Command::new(tool.name).about(tool.about));
+    let matches = Cli::command().subcommands(drop_ins).get_matches_from(arguments);
+    let status = Cli::from_arg_matches(&matches)?.command.run(console)?;
+    Ok(console.finish(status)? as u8)
+}

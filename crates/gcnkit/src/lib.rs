@@ -1,0 +1,19 @@
+//! AMD GPU binaries and their debug information, with no LLVM, ROCm or GPU.
+//!
+//! This crate is the `gcnkit` command and one name for the libraries under it. Turn off the default
+//! `cli` feature to get the libraries alone.
+
+pub use gcnkit_asm as asm;
+pub use gcnkit_compat as compat;
+pub use gcnkit_container as container;
+pub use gcnkit_debuginfo as debuginfo;
+pub use gcnkit_demangle as demangle;
+pub use gcnkit_disasm as disasm;
+pub use gcnkit_emit as emit;
+pub use gcnkit_inspect as inspect;
+pub use gcnkit_isa as isa;
+pub use gcnkit_link as link;
+pub use gcnkit_object as object;
+pub use gcnkit_output as output;
+pub use gcnkit_symbolize as symbolize;
+pub use gcnkit_target as target;

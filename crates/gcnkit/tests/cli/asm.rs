@@ -1,0 +1,1 @@
+//! `asm` through the binary.

@@ -1,0 +1,1 @@
+//! `disasm` through the binary.

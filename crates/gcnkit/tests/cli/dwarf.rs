@@ -1,0 +1,1 @@
+//! `dwarf` through the binary.

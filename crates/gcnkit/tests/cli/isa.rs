@@ -1,0 +1,1 @@
+//! `isa` through the binary.

@@ -1,0 +1,1 @@
+//! `link` through the binary.

@@ -1,0 +1,1 @@
+//! `objdump` through the binary.

@@ -1,0 +1,1 @@
+//! `readelf` through the binary.

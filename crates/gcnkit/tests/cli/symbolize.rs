@@ -1,0 +1,1 @@
+//! `symbolize` through the binary.

@@ -1,0 +1,3 @@
+//! Timings of `asm`.
+
+pub const JOBS: &[super::Job] = &[];

@@ -1,0 +1,3 @@
+//! Timings of `containers`.
+
+pub const JOBS: &[super::Job] = &[];

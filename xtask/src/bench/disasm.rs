@@ -1,0 +1,3 @@
+//! Timings of `disasm`.
+
+pub const JOBS: &[super::Job] = &[];

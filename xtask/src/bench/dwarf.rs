@@ -1,0 +1,3 @@
+//! Timings of `dwarf`.
+
+pub const JOBS: &[super::Job] = &[];

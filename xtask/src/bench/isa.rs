@@ -1,0 +1,3 @@
+//! Timings of `isa`.
+
+pub const JOBS: &[super::Job] = &[];

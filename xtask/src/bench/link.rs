@@ -1,0 +1,3 @@
+//! Timings of `link`.
+
+pub const JOBS: &[super::Job] = &[];

@@ -1,0 +1,48 @@
+//! The time and memory that one command takes.
+
+use std::fs::{self, File};
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+
+use super::{behind, copy};
+use crate::workbench::{Workbench, require};
+
+/// Runs are repeated for this long.
+const PATIENCE: Duration = Duration::from_millis(1500);
+const MAX_RUNS: usize = 200;
+
+pub struct Cost {
+    /// The median wall-clock time.
+    pub time: Duration,
+    /// The peak resident memory.
+    pub megabytes: u64,
+}
+
+/// The first run warms the page cache and gives the memory; the rest give the time.
+pub fn measure(command: &Command, stdin: Option<&Path>, workbench: &Workbench) -> Result<Cost> {
+    require("/usr/bin/time", "time")?;
+    let report = workbench.scratch("peak-memory");
+    let report_name = report.to_str().context("the scratch folder's name isn't UTF-8")?;
+    time(behind(&["/usr/bin/time", "--format=%M", "--output", report_name], command), stdin)?;
+    let kibibytes: u64 = fs::read_to_string(&report)?.trim().parse()?;
+    let mut times = Vec::new();
+    while times.iter().sum::<Duration>() < PATIENCE && times.len() < MAX_RUNS {
+        times.push(time(copy(command), stdin)?);
+    }
+    times.sort();
+    Ok(Cost { time: times[times.len() / 2], megabytes: (kibibytes * 1024).div_ceil(1_000_000) })
+}
+
+fn time(mut command: Command, stdin: Option<&Path>) -> Result<Duration> {
+    let stdin = stdin.map(File::open).transpose()?.map_or_else(Stdio::null, Stdio::from);
+    // cargo sets a library path, which would slow every program's start.
+    command.stdin(stdin).stdout(Stdio::null()).stderr(Stdio::null()).env_remove("LD_LIBRARY_PATH");
+    let start = Instant::now();
+    let status = command.status().with_context(|| format!("can't run {command:?}"))?;
+    let elapsed = start.elapsed();
+    ensure!(status.success(), "{command:?}: {status}");
+    Ok(elapsed)
+}

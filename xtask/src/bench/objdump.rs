@@ -1,0 +1,3 @@
+//! Timings of `objdump`.
+
+pub const JOBS: &[super::Job] = &[];

@@ -1,0 +1,3 @@
+//! Timings of `readelf`.
+
+pub const JOBS: &[super::Job] = &[];

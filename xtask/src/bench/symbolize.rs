@@ -1,0 +1,3 @@
+//! Timings of `symbolize`.
+
+pub const JOBS: &[super::Job] = &[];

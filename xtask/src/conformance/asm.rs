@@ -1,0 +1,3 @@
+//! Checks of `asm`.
+
+pub const CHECKS: &[super::Check] = &[];

@@ -1,0 +1,3 @@
+//! Checks of `containers`.
+
+pub const CHECKS: &[super::Check] = &[];

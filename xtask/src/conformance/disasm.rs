@@ -1,0 +1,3 @@
+//! Checks of `disasm`.
+
+pub const CHECKS: &[super::Check] = &[];

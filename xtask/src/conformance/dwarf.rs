@@ -1,0 +1,3 @@
+//! Checks of `dwarf`.
+
+pub const CHECKS: &[super::Check] = &[];

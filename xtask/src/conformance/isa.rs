@@ -1,0 +1,3 @@
+//! Checks of `isa`.
+
+pub const CHECKS: &[super::Check] = &[];

@@ -1,0 +1,3 @@
+//! Checks of `link`.
+
+pub const CHECKS: &[super::Check] = &[];

@@ -1,0 +1,3 @@
+//! Checks of `objdump`.
+
+pub const CHECKS: &[super::Check] = &[];

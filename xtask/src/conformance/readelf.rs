@@ -1,0 +1,3 @@
+//! Checks of `readelf`.
+
+pub const CHECKS: &[super::Check] = &[];

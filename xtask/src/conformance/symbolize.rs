@@ -1,0 +1,3 @@
+//! Checks of `symbolize`.
+
+pub const CHECKS: &[super::Check] = &[];
