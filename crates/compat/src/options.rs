@@ -1,7 +1,7 @@
 //! Command lines as LLVM's tools read them: long options with one dash or two, clusters of short
 //! ones, and response files. A tool's options are a table, from which its help is made too.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
@@ -107,7 +107,7 @@ pub(crate) fn parse<K: Copy>(
     words: &[OsString],
 ) -> Result<Vec<Argument<K>>, Stop> {
     let mut expanded = Vec::new();
-    expand(words.iter().cloned(), 0, &mut expanded)?;
+    expand(words, 0, &mut expanded)?;
     let mut parser = Parser { usage, options, words: expanded.into_iter(), parsed: Vec::new() };
     while let Some(word) = parser.words.next() {
         match word.to_string_lossy().as_ref() {
@@ -122,18 +122,14 @@ pub(crate) fn parse<K: Copy>(
 }
 
 /// Replaces each `@FILE` with the words in that file.
-fn expand(
-    words: impl Iterator<Item = OsString>,
-    depth: usize,
-    out: &mut Vec<OsString>,
-) -> Result<(), Stop> {
+fn expand(words: &[OsString], depth: usize, out: &mut Vec<OsString>) -> Result<(), Stop> {
     for word in words {
         let Some(path) = word
             .to_str()
             .and_then(|word| word.strip_prefix('@'))
             .filter(|path| Path::new(path).exists())
         else {
-            out.push(word);
+            out.push(word.clone());
             continue;
         };
         let failed =
@@ -144,7 +140,7 @@ fn expand(
         let bytes = std::fs::read(path).map_err(|why| failed(&why))?;
         let text = encoding_rs::UTF_8.decode(&bytes).0.replace("\r\n", "\n");
         let inner = shlex::split(&text).ok_or_else(|| failed(&"a quote isn't closed"))?;
-        expand(inner.iter().map(|word| OsStr::new(word).to_owned()), depth + 1, out)?;
+        expand(&inner.into_iter().map(OsString::from).collect::<Vec<_>>(), depth + 1, out)?;
     }
     Ok(())
 }
