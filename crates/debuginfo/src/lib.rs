@@ -4,7 +4,8 @@
 //! use; [`Sections::gimli`] hands them to gimli. [`info`] reads units and entries, [`lists`],
 //! [`line`](mod@line), [`macros`] and [`name_index`] the tables around them, and [`verify`] checks it all.
 //! [`expr`] decodes expressions and [`cfi`] call frame information, both with AMDGPU's extensions
-//! and with registers as [`Register`]. [`eval`] evaluates expressions over a [`wave::WaveState`].
+//! and with registers as [`Register`]. [`eval`] evaluates expressions over a [`wave::WaveState`], and
+//! [`frame`] builds on it to find a wave's callers and variables.
 //!
 //! ```
 //! use gcnkit_debuginfo::{Sections, info::Dwarf};
@@ -25,6 +26,7 @@ pub mod constants;
 mod error;
 pub mod eval;
 pub mod expr;
+pub mod frame;
 pub mod info;
 pub mod line;
 pub mod lists;

@@ -9,7 +9,7 @@ mod rows;
 pub use instruction::{Action, Instruction, Instructions};
 pub use rows::{CfaRule, MAX_REMEMBERED_STATES, Row, Rows, Rule};
 
-use crate::{Address, Contribution, Problem, Reader, Register, Result, Section, SectionId, expr};
+use crate::{Address, AddressRange, Contribution, Problem, Reader, Register, Result, Section, SectionId, expr};
 use gimli::{DwEhPe, Format};
 
 /// The entries of one frame section.
@@ -257,14 +257,20 @@ impl<'a> Fde<'a> {
         self.start.value.wrapping_add(self.size)
     }
 
-    /// Whether this entry covers `address`.
-    pub fn contains(&self, address: u64) -> bool {
-        address.wrapping_sub(self.start.value) < self.size
+    /// The addresses covered.
+    pub fn range(&self) -> AddressRange {
+        AddressRange { section: self.start.section, start: self.start.value, end: self.end() }
     }
 
     /// The instructions.
     pub fn instructions(&self) -> Instructions<'a> {
         Instructions::new(self.cie, self.extent.body)
+    }
+
+    /// Whether it or its CIE gives any rule. clang 22 writes FDEs that don't.
+    pub fn has_rules(&self) -> bool {
+        let mut all = self.cie.instructions().chain(self.instructions()).flatten();
+        all.any(|instruction| instruction.action != Action::Nop)
     }
 
     /// The rows of the unwind table.

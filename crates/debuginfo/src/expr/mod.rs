@@ -9,9 +9,11 @@
 //! # Ok::<(), gcnkit_debuginfo::Error>(())
 //! ```
 
+mod builder;
 mod opcode;
 mod text;
 
+pub(crate) use builder::Builder;
 pub use opcode::{Opcode, Operand};
 pub use text::{SyntaxError, assemble};
 

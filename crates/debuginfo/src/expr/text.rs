@@ -1,5 +1,6 @@
 //! Expressions as mnemonics: `regx v2; LLVM_push_lane; lit4; mul; LLVM_offset`.
 
+use super::builder::{push_leb, push_operand};
 use super::{Expression, MAX_NESTING, Opcode, Operand, Operation};
 use crate::Register;
 use std::fmt;
@@ -126,29 +127,6 @@ fn hex_bytes<'a>(words: impl Iterator<Item = &'a str>) -> Result<Vec<u8>, String
         bytes.extend(digits.map_err(|_| format!("{word} is not pairs of hexadecimal digits"))?);
     }
     Ok(bytes)
-}
-
-fn push_operand(out: &mut Vec<u8>, kind: Operand, value: i128) -> Option<()> {
-    let (size, signed) = match kind {
-        Operand::Fixed(size) => (size, false),
-        Operand::FixedSigned(size) => (size, true),
-        Operand::Address => (8, false),
-        Operand::Reference => (4, false),
-        Operand::ShortBlock => (1, false),
-        Operand::Signed => return i64::try_from(value).ok().map(|_| push_leb(out, value, true)),
-        _ => return u64::try_from(value).ok().map(|_| push_leb(out, value, false)),
-    };
-    let excess = value >> (8 * size - u8::from(signed));
-    (excess == 0 || signed && excess == -1).then(|| out.extend(&value.to_le_bytes()[..size.into()]))
-}
-
-fn push_leb(out: &mut Vec<u8>, mut value: i128, signed: bool) {
-    let last = if signed { -0x40..0x40 } else { 0..0x80 };
-    while !last.contains(&value) {
-        out.push(value as u8 | 0x80);
-        value >>= 7;
-    }
-    out.push(value as u8 & 0x7f);
 }
 
 impl fmt::Display for Expression<'_> {

@@ -3,7 +3,7 @@
 use super::{Fault, Finding, is_discarded, overlaps};
 use crate::cfi::{Action, CfaRule, Entry, Fde, FrameTable, Instructions, Rule};
 use crate::expr::{Opcode, Operand, Operation};
-use crate::{AddressRange, Problem, Section, SectionId, Sections};
+use crate::{Problem, Section, SectionId, Sections};
 
 /// The faults in the frame section `id`.
 pub fn frames<'a>(sections: &Sections, id: SectionId) -> Vec<Finding<'a>> {
@@ -19,11 +19,7 @@ pub fn frames<'a>(sections: &Sections, id: SectionId) -> Vec<Finding<'a>> {
             Ok(Entry::Terminator(_)) => Ok(()),
             Ok(Entry::Cie(cie)) => expressions(cie.instructions(), &section),
             Ok(Entry::Fde(fde)) => {
-                let range = AddressRange {
-                    section: fde.start.section,
-                    start: fde.start.value,
-                    end: fde.end(),
-                };
+                let range = fde.range();
                 if !is_discarded(&range, sections) {
                     covered.push((fde.extent.offset, range));
                 }

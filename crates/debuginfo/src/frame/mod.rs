@@ -1,0 +1,202 @@
+//! The frames of a stopped wave: who called each, which variables it has, and what they hold.
+//!
+//! A [`Program`] is a loaded code object. [`Program::frame`] gives the innermost [`Frame`] of a
+//! wave, and [`Frame::backtrace`] its callers. [`Frame::calls`] lists a frame's inlined calls with
+//! their variables, [`Frame::locate`] finds one, and [`Frame::read`] formats it by its type.
+//! [`Program::symbolic_frame`] needs no wave, and answers with formulas.
+//!
+//! ```
+//! use gcnkit_debuginfo::{Sections, frame::Program, info::Dwarf, wave::Uncaptured};
+//!
+//! let bytes = std::fs::read("../../fixtures/dwarf/fork-gfx90a-O2.o")?;
+//! let sections = Sections::new(&gcnkit_object::CodeObject::parse(&bytes)?);
+//! let dwarf = Dwarf::new(&sections);
+//! let program = Program::new(&dwarf, 0);
+//! let frame = program.symbolic_frame(&Uncaptured(64), None, 0);
+//! let depth = frame.calls()[0].variables[0];
+//! assert_eq!(depth.name(), Some(&b"depth"[..]));
+//! assert_eq!(frame.locate(depth)?.to_string(), "v0[lane]");
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod datum;
+mod producer;
+mod types;
+mod unwind;
+mod variables;
+
+pub use datum::{Datum, MAX_ELEMENTS, Missing};
+pub use types::size_in_bits;
+pub use unwind::{Backtrace, End, MAX_FRAMES, Stop};
+pub use variables::Call;
+
+use crate::cfi::{Fde, FrameTable};
+use crate::eval::{self, Location};
+use crate::info::Dwarf;
+use crate::wave::WaveState;
+use crate::{AddressRange, Error, Register, SectionId};
+use gcnkit_object::{Symbol, elf};
+use producer::{Convention, Scratch};
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::cell::OnceCell;
+
+/// A code object and the address at which it is loaded.
+#[derive(Debug)]
+pub struct Program<'a> {
+    dwarf: &'a Dwarf<'a>,
+    load_bias: u64,
+    /// In order of address.
+    functions: Vec<Function<'a>>,
+    errors: Vec<Error>,
+    /// `None` if the processor is unknown.
+    scratch: Option<Scratch>,
+}
+
+/// A function, as the symbol table and the call frame information describe it.
+#[derive(Debug, Clone, Copy)]
+pub struct Function<'a> {
+    /// Its symbol's name; empty if it has only an FDE.
+    pub name: &'a [u8],
+    /// Its addresses in the file.
+    pub range: AddressRange,
+    /// Whether it is a kernel, which nothing calls.
+    pub is_kernel: bool,
+    /// Its call frame information.
+    pub fde: Option<Fde<'a>>,
+}
+
+impl<'a> Program<'a> {
+    /// `load_bias` is what to add to an address in the file to get one in memory.
+    pub fn new(dwarf: &'a Dwarf<'a>, load_bias: u64) -> Self {
+        let object = dwarf.sections().object();
+        let scratch = object.target().map(|target| Scratch::of(target.processor));
+        let mut program = Self { dwarf, load_bias, functions: Vec::new(), errors: Vec::new(), scratch };
+        let symbols = object.symbols().unwrap_or_default();
+        let kernels: FxHashSet<_> = symbols.iter().filter_map(|symbol| symbol.name.strip_suffix(b".kd")).collect();
+        let mut by_start = FxHashMap::default();
+        for Symbol { name, value, size, section, .. } in symbols.iter().filter(|symbol| symbol.kind == elf::STT_FUNC && symbol.size > 0) {
+            let section = section.filter(|_| object.is_relocatable()).map(|index| index as u32);
+            let range = AddressRange { section, start: value, end: value.wrapping_add(size) };
+            by_start.entry((section, value)).or_insert(Function { name, range, is_kernel: kernels.contains(name), fde: None });
+        }
+        for fde in program.fdes() {
+            let range = fde.range();
+            let nameless = Function { name: b"", range, is_kernel: false, fde: None };
+            let function = by_start.entry((range.section, range.start)).or_insert(nameless);
+            if function.fde.is_none_or(|earlier| !earlier.has_rules()) {
+                function.fde = Some(fde);
+            }
+        }
+        program.functions = by_start.into_values().collect();
+        program.functions.sort_by_key(|function| function.range);
+        program
+    }
+
+    fn fdes(&mut self) -> Vec<Fde<'a>> {
+        let mut fdes = Vec::new();
+        for id in [SectionId::Frame, SectionId::EhFrame] {
+            let table = self.dwarf.sections().get(id).map_err(|error| self.errors.push(error));
+            for fde in table.into_iter().flat_map(|section| FrameTable::new(section).fdes()) {
+                fdes.extend(fde.map_err(|error| self.errors.push(error)));
+            }
+        }
+        // A linker moves the FDEs of discarded code to address 0.
+        fdes.retain(|fde| fde.start.value != 0 || self.dwarf.sections().object().is_relocatable());
+        fdes
+    }
+
+    /// The functions, in order of address.
+    pub fn functions(&self) -> &[Function<'a>] {
+        &self.functions
+    }
+
+    /// The functions that cover `address` in the file: one at most, unless the object is
+    /// relocatable and has several sections of code.
+    pub fn functions_at(&self, address: u64) -> impl Iterator<Item = &Function<'a>> {
+        let first = match self.dwarf.sections().object().is_relocatable() {
+            true => 0..self.functions.len(),
+            false => {
+                let after = self.functions.partition_point(|function| function.range.start <= address);
+                after.saturating_sub(1)..after
+            }
+        };
+        self.functions[first].iter().filter(move |function| function.range.contains(address))
+    }
+
+    /// The entries of the frame sections that couldn't be read.
+    pub fn errors(&self) -> &[Error] {
+        &self.errors
+    }
+
+    /// The innermost frame of `wave`, which stopped at `pc`, for the source thread in `lane`.
+    pub fn frame(&'a self, wave: &'a dyn WaveState, lane: Option<u32>, pc: u64) -> Frame<'a> {
+        Frame { program: self, wave, lane, pc, is_symbolic: false, outer: None, unwound: OnceCell::new() }
+    }
+
+    /// The same, but what `wave` doesn't hold becomes a formula, as does the lane if it is `None`.
+    pub fn symbolic_frame(&'a self, wave: &'a dyn WaveState, lane: Option<u32>, pc: u64) -> Frame<'a> {
+        Frame { is_symbolic: true, ..self.frame(wave, lane, pc) }
+    }
+}
+
+/// One activation of a function that wasn't inlined.
+#[derive(Clone)]
+pub struct Frame<'a> {
+    program: &'a Program<'a>,
+    wave: &'a dyn WaveState,
+    lane: Option<u32>,
+    pc: u64,
+    is_symbolic: bool,
+    /// `None` in the innermost frame, where each register is itself.
+    outer: Option<Registers>,
+    unwound: OnceCell<Result<unwind::Unwound, Stop>>,
+}
+
+/// Where the registers of an outer frame are.
+#[derive(Debug, Clone)]
+struct Registers {
+    /// Those that some inner frame has a rule for. Of the others, the preserved ones are in place.
+    moved: FxHashMap<Register, eval::Result<Location>>,
+    convention: Convention,
+    /// The innermost known mask of lanes. Those lanes were active in this frame too.
+    active_lanes: Location,
+}
+
+impl std::fmt::Debug for Frame<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "frame at {:#x}", self.pc)
+    }
+}
+
+impl<'a> Frame<'a> {
+    /// The address in memory at which it will go on: for an outer frame, the return address.
+    pub fn pc(&self) -> u64 {
+        self.pc
+    }
+
+    /// The address in the file that describes it: for an outer frame, one inside the call.
+    pub fn lookup_address(&self) -> u64 {
+        self.pc.wrapping_sub(self.program.load_bias).wrapping_sub(self.outer.is_some().into())
+    }
+
+    /// The function that it is in.
+    pub fn function(&self) -> Option<&'a Function<'a>> {
+        self.program.functions_at(self.lookup_address()).next()
+    }
+
+    /// Where the contents that `register` has in this frame are. In an outer frame, a register that
+    /// a call may overwrite is undefined unless it was saved.
+    pub fn register(&self, register: Register) -> eval::Result<Location> {
+        self.outer.as_ref().map_or_else(|| Location::register(register), |outer| outer.get(register))
+    }
+}
+
+impl Registers {
+    fn get(&self, register: Register) -> eval::Result<Location> {
+        match self.moved.get(&register) {
+            Some(location) => location.clone(),
+            None if self.convention.preserves(register) => Location::register(register),
+            None => Location::register(register).map(|_| Location::UNDEFINED),
+        }
+    }
+}
