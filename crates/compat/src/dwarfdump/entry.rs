@@ -19,7 +19,10 @@ impl<'a> Printer<'a> {
             self.out.text("\n").prefixed(entry.offset(), 8).text(": ");
         }
         self.out.spaces(indent);
-        let Some(abbreviation) = entry.abbreviation() else { self.out.text("NULL\n"); return; };
+        let Some(abbreviation) = entry.abbreviation() else {
+            self.out.text("NULL\n");
+            return;
+        };
         self.out.constant(tag_name(abbreviation.tag), "TAG", abbreviation.tag.0);
         if self.style.verbose {
             self.out.text(" [").decimal(abbreviation.code);
@@ -43,22 +46,36 @@ impl<'a> Printer<'a> {
     }
 
     /// `indent` is that of the lines of a list.
-    fn attribute(&mut self, entry: Die<'a>, attribute: &Attribute<'a>, indent: usize) -> Result<()> {
+    fn attribute(
+        &mut self,
+        entry: Die<'a>,
+        attribute: &Attribute<'a>,
+        indent: usize,
+    ) -> Result<()> {
         let unit = entry.unit();
         if let Some(bytes) = attribute.expression() {
             self.expression(unit.expression(unit.section().as_stored(bytes)), Some(unit));
             return Ok(());
         }
         match attribute.value {
-            Value::Constant(_) | Value::Signed(_) if self.constant(entry, attribute) => return Ok(()),
-            Value::Address(u64::MAX) if attribute.name == gimli::DW_AT_low_pc && !self.style.verbose => {
-                self.out.text("dead code"); return Ok(());
+            Value::Constant(_) | Value::Signed(_) if self.constant(entry, attribute) => {
+                return Ok(());
+            }
+            Value::Address(u64::MAX)
+                if attribute.name == gimli::DW_AT_low_pc && !self.style.verbose =>
+            {
+                self.out.text("dead code");
+                return Ok(());
             }
             _ => self.value(attribute, unit.into())?,
         }
         match attribute.value {
-            Value::UnitReference(_) | Value::SectionReference(_) | Value::Signature(_) => self.referent(entry, attribute),
-            Value::ListIndex(_) | Value::SectionOffset(_) | Value::Constant(_) => self.list(entry, attribute, indent)?,
+            Value::UnitReference(_) | Value::SectionReference(_) | Value::Signature(_) => {
+                self.referent(entry, attribute)
+            }
+            Value::ListIndex(_) | Value::SectionOffset(_) | Value::Constant(_) => {
+                self.list(entry, attribute, indent)?
+            }
             _ => {}
         }
         Ok(())
@@ -94,13 +111,20 @@ impl<'a> Printer<'a> {
         let start = if self.style.diff { "\"" } else { " \"" };
         match attribute.name {
             gimli::DW_AT_type | gimli::DW_AT_containing_type => {
-                let Some(target) = target().filter(|target| target.abbreviation().is_some()) else { return };
+                let Some(target) = target().filter(|target| target.abbreviation().is_some()) else {
+                    return;
+                };
                 self.out.text(start);
                 self.type_name(target);
                 self.out.text("\"");
             }
-            gimli::DW_AT_abstract_origin | gimli::DW_AT_specification | gimli::DW_AT_call_origin | gimli::DW_AT_import => {
-                if let Some(name) = target().and_then(|target| target.linkage_name().or_else(|| target.name())) {
+            gimli::DW_AT_abstract_origin
+            | gimli::DW_AT_specification
+            | gimli::DW_AT_call_origin
+            | gimli::DW_AT_import => {
+                if let Some(name) =
+                    target().and_then(|target| target.linkage_name().or_else(|| target.name()))
+                {
                     self.out.text(start).text(name).text("\"");
                 }
             }
@@ -110,7 +134,8 @@ impl<'a> Printer<'a> {
 
     fn type_name(&mut self, entry: Die<'a>) {
         if let Some(name) = self.type_names.get(&entry) {
-            self.out.text(name); return;
+            self.out.text(name);
+            return;
         }
         if self.type_names.len() == MAX_CACHED_TYPES {
             self.type_names.clear();
@@ -123,12 +148,13 @@ impl<'a> Printer<'a> {
     fn list(&mut self, entry: Die<'a>, attribute: &Attribute, indent: usize) -> Result<()> {
         let unit = entry.unit();
         let is_ranges = attribute.name == gimli::DW_AT_ranges;
-        let list = if is_ranges { unit.range_list(attribute) } else { unit.location_list(attribute) };
+        let list =
+            if is_ranges { unit.range_list(attribute) } else { unit.location_list(attribute) };
         let Some(list) = list.transpose()? else { return Ok(()) };
         let encoding = unit.header().encoding;
         if matches!(attribute.value, Value::ListIndex(_)) && !self.style.diff {
             let start = if is_ranges { 0 } else { unit.slice(SectionId::Loclists).1 };
-            self.out.word(list.offset().wrapping_sub(start), encoding.format);
+            self.out.prefixed(list.offset().wrapping_sub(start), 8);
         }
         if !is_ranges {
             self.out.text(": ");

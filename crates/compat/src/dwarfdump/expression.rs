@@ -13,12 +13,15 @@ impl Printer<'_> {
     /// The name of a register, or `reg` and its number.
     pub fn register(&mut self, register: Register) {
         let Some((kind, index)) = register.identity() else {
-            self.out.text("reg").decimal(register.0); return;
+            self.out.text("reg").decimal(register.0);
+            return;
         };
         self.out.text(REGISTER_NAMES[kind as usize]);
         if kind.is_indexed() {
             self.out.decimal(index);
-        } else if matches!(kind, RegisterKind::Exec | RegisterKind::Vcc) && register.lanes() == Some(32) {
+        } else if matches!(kind, RegisterKind::Exec | RegisterKind::Vcc)
+            && register.lanes() == Some(32)
+        {
             self.out.text("_LO");
         }
     }
@@ -39,7 +42,9 @@ impl Printer<'_> {
             }
             let (Ok(operation), ..=MAX_NESTING) = (expression.operation_at(offset), depth) else {
                 self.out.text("<decoding error>");
-                return expression.bytes[offset..].iter().for_each(|&byte| _ = self.out.text(" ").hex(byte.into(), 2));
+                return expression.bytes[offset..]
+                    .iter()
+                    .for_each(|&byte| _ = self.out.text(" ").hex(byte.into(), 2));
             };
             if expression.bytes[offset] == Opcode::USER_PREFIX {
                 self.out.text("DW_OP_LLVM_user ");
@@ -61,7 +66,8 @@ impl Printer<'_> {
         if opcode.is_family() {
             self.out.decimal(operation.operands[0]);
         }
-        let takes_register = matches!(opcode, Opcode::REG | Opcode::BREG) || opcode.operands().first() == Some(&Operand::Register);
+        let takes_register = matches!(opcode, Opcode::REG | Opcode::BREG)
+            || opcode.operands().first() == Some(&Operand::Register);
         let named = takes_register && operation.register().kind().is_some();
         if named {
             self.out.text(" ");
@@ -70,7 +76,9 @@ impl Printer<'_> {
         for (kind, value) in operation.explicit_operands() {
             match kind {
                 Operand::Register if named => {}
-                Operand::Signed | Operand::FixedSigned(_) => _ = self.out.spaces((!named).into()).signed(value as i64),
+                Operand::Signed | Operand::FixedSigned(_) => {
+                    _ = self.out.spaces((!named).into()).signed(value as i64)
+                }
                 Operand::BaseType if value != 0 => self.base_type(value, unit),
                 _ => _ = self.out.text(" ").prefixed(value, 1),
             }
@@ -83,8 +91,10 @@ impl Printer<'_> {
     fn base_type(&mut self, offset: u64, unit: Option<Unit>) {
         let found = unit.and_then(|unit| unit.entry_at(offset));
         let Some(entry) = found.filter(|entry| entry.tag() == gimli::DW_TAG_base_type) else {
-            let start = if unit.is_some() { " <invalid base_type ref: " } else { " <base_type ref: " };
-            self.out.text(start).prefixed(offset, 1).text(">"); return;
+            let start =
+                if unit.is_some() { " <invalid base_type ref: " } else { " <base_type ref: " };
+            self.out.text(start).prefixed(offset, 1).text(">");
+            return;
         };
         self.out.text(" (");
         if self.style.verbose {

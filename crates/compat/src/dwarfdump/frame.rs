@@ -2,7 +2,9 @@
 
 use super::Part;
 use super::printer::{DumpText, Plan, Printer};
-use gcnkit_debuginfo::cfi::{Action, CfaRule, Cie, Entry, Fde, FrameTable, Instruction, Instructions, Row, Rule};
+use gcnkit_debuginfo::cfi::{
+    Action, CfaRule, Cie, Entry, Fde, FrameTable, Instruction, Instructions, Row, Rule,
+};
 use gcnkit_debuginfo::constants::frame_instruction_name;
 use gcnkit_debuginfo::{Contribution, Result, SectionId};
 use gcnkit_output::Text;
@@ -13,7 +15,9 @@ const ENTRIES_PER_JOB: usize = 16;
 pub fn plan<'a>(plan: &mut Plan<'a, '_>, part: Part<'a>) -> Result<()> {
     let is_eh = part.id == SectionId::EhFrame;
     let is_wanted = move |entry: &Result<Entry>| match (part.offset, entry) {
-        (Some(offset), Ok(Entry::Cie(Cie { extent, .. }) | Entry::Fde(Fde { extent, .. }))) => extent.offset == offset,
+        (Some(offset), Ok(Entry::Cie(Cie { extent, .. }) | Entry::Fde(Fde { extent, .. }))) => {
+            extent.offset == offset
+        }
         (offset, _) => offset.is_none(),
     };
     if part.offset.is_none() {
@@ -22,7 +26,10 @@ pub fn plan<'a>(plan: &mut Plan<'a, '_>, part: Part<'a>) -> Result<()> {
     let entries = FrameTable::new(part.section()?).entries().filter(is_wanted);
     plan.each(entries, ENTRIES_PER_JOB, move |printer, entry| {
         let printed = match entry? {
-            Entry::Terminator(offset) => { printer.out.hex(offset, 8).text(" ZERO terminator\n"); return Ok(()); }
+            Entry::Terminator(offset) => {
+                printer.out.hex(offset, 8).text(" ZERO terminator\n");
+                return Ok(());
+            }
             Entry::Cie(cie) => printer.cie(&cie, is_eh),
             Entry::Fde(fde) => printer.fde(&fde, is_eh),
         };
@@ -60,7 +67,9 @@ impl Printer<'_> {
         }
         if !cie.augmentation_data.is_empty() {
             out.text("\n  Augmentation data:    ");
-            cie.augmentation_data.iter().for_each(|&byte| _ = out.text(" ").upper_hex(byte.into(), 2));
+            cie.augmentation_data
+                .iter()
+                .for_each(|&byte| _ = out.text(" ").upper_hex(byte.into(), 2));
         }
         out.text("\n\n");
         self.instructions(cie.instructions(), None)?;
@@ -103,9 +112,13 @@ impl Printer<'_> {
 
     fn instruction_operands(&mut self, instruction: Instruction, address: &mut Option<u64>) {
         // Offsets that are stored unfactored get a plus sign.
-        let is_factored = frame_instruction_name(instruction.opcode).is_some_and(|name| name.ends_with("_sf"));
-        let cfa_offset = |out: &mut Vec<u8>, offset| _ = if is_factored { out.decimal(offset) } else { out.signed(offset) };
-        if !matches!(instruction.action, Action::Nop | Action::RememberState | Action::RestoreState) {
+        let is_factored =
+            frame_instruction_name(instruction.opcode).is_some_and(|name| name.ends_with("_sf"));
+        let cfa_offset = |out: &mut Vec<u8>, offset| {
+            _ = if is_factored { out.decimal(offset) } else { out.signed(offset) }
+        };
+        if !matches!(instruction.action, Action::Nop | Action::RememberState | Action::RestoreState)
+        {
             self.out.text(" ");
         }
         match instruction.action {
@@ -132,9 +145,13 @@ impl Printer<'_> {
                 self.out.spaces((!matches!(rule, Rule::Undefined | Rule::SameValue)).into());
                 match rule {
                     Rule::Undefined | Rule::SameValue => {}
-                    Rule::Offset(offset) | Rule::ValueOffset(offset) => _ = self.out.decimal(offset),
+                    Rule::Offset(offset) | Rule::ValueOffset(offset) => {
+                        _ = self.out.decimal(offset)
+                    }
                     Rule::Register(other) => self.register(other),
-                    Rule::Expression(expression) | Rule::ValueExpression(expression) => self.expression(expression, None),
+                    Rule::Expression(expression) | Rule::ValueExpression(expression) => {
+                        self.expression(expression, None)
+                    }
                 }
             }
         }
@@ -174,9 +191,13 @@ impl Printer<'_> {
             Rule::Undefined => _ = self.out.text("undefined"),
             Rule::SameValue => _ = self.out.text("same"),
             Rule::Offset(0) | Rule::ValueOffset(0) => _ = self.out.text("CFA"),
-            Rule::Offset(offset) | Rule::ValueOffset(offset) => _ = self.out.text("CFA").signed(offset),
+            Rule::Offset(offset) | Rule::ValueOffset(offset) => {
+                _ = self.out.text("CFA").signed(offset)
+            }
             Rule::Register(other) => self.register(other),
-            Rule::Expression(expression) | Rule::ValueExpression(expression) => self.expression(expression, None),
+            Rule::Expression(expression) | Rule::ValueExpression(expression) => {
+                self.expression(expression, None)
+            }
         }
         if is_place {
             self.out.text("]");

@@ -16,12 +16,15 @@ pub fn package<'a>(plan: &mut Plan<'a, '_>, part: Part<'a>) -> Result<()> {
 
 fn package_index(out: &mut Vec<u8>, index: &PackageIndex) {
     let PackageIndex { version, unit_count, slot_count, columns, rows } = index;
-    let is_wide = |column: &Result<_, _>| matches!(column, Ok(SectionId::InfoDwo | SectionId::TypesDwo));
+    let is_wide =
+        |column: &Result<_, _>| matches!(column, Ok(SectionId::InfoDwo | SectionId::TypesDwo));
     out.format(format_args!("version = {version}, units = {unit_count}, slots = {slot_count}\n\n"));
     out.text("Index Signature         ");
     for column in columns {
         let title = match column {
-            Ok(id) => id.name().trim_start_matches(".debug_").trim_end_matches(".dwo").to_uppercase(),
+            Ok(id) => {
+                id.name().trim_start_matches(".debug_").trim_end_matches(".dwo").to_uppercase()
+            }
             Err(number) => format!("Unknown: {number}"),
         };
         out.text(" ").left(title, if *column == Ok(SectionId::InfoDwo) { 40 } else { 24 });
@@ -32,7 +35,10 @@ fn package_index(out: &mut Vec<u8>, index: &PackageIndex) {
     }
     out.text("\n");
     for row in rows {
-        out.decimal_right(u64::from(row.slot) + 1, 5).text(" ").prefixed(row.signature, 16).text(" ");
+        out.decimal_right(u64::from(row.slot) + 1, 5)
+            .text(" ")
+            .prefixed(row.signature, 16)
+            .text(" ");
         for (column, slice) in columns.iter().zip(&row.slices) {
             out.range(slice.start, slice.end, if is_wide(column) { 8 } else { 4 }).text(" ");
         }
@@ -60,14 +66,24 @@ fn gdb_index(out: &mut Vec<u8>, mut reader: Reader) -> Result<()> {
         reader.at(starts[number]).take(size).map(|table| (table, starts[number], size / entry_size))
     };
     let (mut units, start, count) = table(0, 16)?;
-    out.format(format_args!("  Version = {version}\n\n  CU list offset = {start:#x}, has {count} entries:\n"));
+    out.format(format_args!(
+        "  Version = {version}\n\n  CU list offset = {start:#x}, has {count} entries:\n"
+    ));
     for n in 0..count {
-        out.format(format_args!("    {n}: Offset = {:#x}, Length = {:#x}\n", units.u64()?, units.u64()?));
+        out.format(format_args!(
+            "    {n}: Offset = {:#x}, Length = {:#x}\n",
+            units.u64()?,
+            units.u64()?
+        ));
     }
     let (mut types, start, count) = table(1, 24)?;
     out.format(format_args!("\n  Types CU list offset = {start:#x}, has {count} entries:\n"));
     for n in 0..count {
-        out.format(format_args!("    {n}: offset = {:#010x}, type_offset = {:#010x}", types.u64()?, types.u64()?));
+        out.format(format_args!(
+            "    {n}: offset = {:#010x}, type_offset = {:#010x}",
+            types.u64()?,
+            types.u64()?
+        ));
         out.text(", type_signature = ").prefixed(types.u64()?, 16).text("\n");
     }
     let (mut ranges, start, count) = table(2, 20)?;
@@ -78,7 +94,9 @@ fn gdb_index(out: &mut Vec<u8>, mut reader: Reader) -> Result<()> {
         out.format(format_args!(" (Size: {:#x}), CU id = {unit}\n", high.wrapping_sub(low)));
     }
     let (symbols, start, count) = table(3, 8)?;
-    out.format(format_args!("\n  Symbol table offset = {start:#x}, size = {count}, filled slots:\n"));
+    out.format(format_args!(
+        "\n  Symbol table offset = {start:#x}, size = {count}, filled slots:\n"
+    ));
     gdb_symbols(out, symbols, count, reader.at(starts[4]))
 }
 
@@ -90,11 +108,19 @@ fn gdb_symbols(out: &mut Vec<u8>, mut symbols: Reader, count: u64, pool: Reader)
     vectors.sort_unstable();
     vectors.dedup();
     for (slot, name, vector) in slots {
-        out.format(format_args!("    {slot}: Name offset = {name:#x}, CU vector offset = {vector:#x}\n"));
+        out.format(format_args!(
+            "    {slot}: Name offset = {name:#x}, CU vector offset = {vector:#x}\n"
+        ));
         out.text("      String name: ").text(pool.ahead(name.into()).string()?);
-        out.text(", CU vector index: ").decimal(vectors.partition_point(|&other| other < vector)).text("\n");
+        out.text(", CU vector index: ")
+            .decimal(vectors.partition_point(|&other| other < vector))
+            .text("\n");
     }
-    out.format(format_args!("\n  Constant pool offset = {:#x}, has {} CU vectors:", pool.offset(), vectors.len()));
+    out.format(format_args!(
+        "\n  Constant pool offset = {:#x}, has {} CU vectors:",
+        pool.offset(),
+        vectors.len()
+    ));
     for (number, &offset) in vectors.iter().enumerate() {
         out.format(format_args!("\n    {number}({offset:#x}): "));
         let mut vector = pool.ahead(offset.into());

@@ -25,9 +25,12 @@ pub fn plan<'a>(plan: &mut Plan<'a, '_>, part: Part<'a>) -> Result<()> {
             continue;
         }
         let (steps, opcode_base) = (program.steps(), program.machine.opcode_base);
-        let context = Context { dwarf: part.dwarf, unit: program.unit(), encoding: program.encoding };
+        let context =
+            Context { dwarf: part.dwarf, unit: program.unit(), encoding: program.encoding };
         plan.add(move |printer| printer.line_header(&program, context));
-        plan.each(steps, STEPS_PER_JOB, move |printer, step| step.map(|step| printer.step(&step, opcode_base)));
+        plan.each(steps, STEPS_PER_JOB, move |printer, step| {
+            step.map(|step| printer.step(&step, opcode_base))
+        });
         plan.text("\n");
     }
     Ok(())
@@ -56,14 +59,21 @@ impl<'a> Printer<'a> {
         Ok(())
     }
 
-    fn file(&mut self, program: &LineProgram<'a>, file: &File<'a>, context: Context<'a>) -> Result<()> {
+    fn file(
+        &mut self,
+        program: &LineProgram<'a>,
+        file: &File<'a>,
+        context: Context<'a>,
+    ) -> Result<()> {
         self.out.text("           name: ");
         self.value(&file.name, context)?;
         self.out.text("\n      dir_index: ").decimal(file.directory);
         if let Some(digest) = file.md5 {
             self.out.text("\n   md5_checksum: ").text(hex::encode(digest));
         }
-        for (label, number) in [("\n       mod_time: ", file.time), ("\n         length: ", file.size)] {
+        for (label, number) in
+            [("\n       mod_time: ", file.time), ("\n         length: ", file.size)]
+        {
             if let Some(number) = number {
                 self.out.text(label).prefixed(number, 8);
             }
@@ -88,7 +98,8 @@ impl<'a> Printer<'a> {
 }
 
 fn line_parameters(out: &mut Vec<u8>, program: &LineProgram) {
-    let (gimli::Encoding { format, version, address_size }, machine) = (program.encoding, &program.machine);
+    let (gimli::Encoding { format, version, address_size }, machine) =
+        (program.encoding, &program.machine);
     out.text("debug_line[").prefixed(program.extent.offset, 8).text("]\nLine table prologue:");
     field(out, "total_length").word(program.extent.length, format);
     field(out, "format").format_name(format);
@@ -107,7 +118,11 @@ fn line_parameters(out: &mut Vec<u8>, program: &LineProgram) {
     field(out, "line_range").decimal(machine.line_range);
     field(out, "opcode_base").decimal(machine.opcode_base).text("\n");
     for (&count, opcode) in machine.operand_counts.iter().zip(1..=u8::MAX) {
-        out.text("standard_opcode_lengths[").constant(DwLns(opcode).static_string(), "LNS", opcode.into());
+        out.text("standard_opcode_lengths[").constant(
+            DwLns(opcode).static_string(),
+            "LNS",
+            opcode.into(),
+        );
         out.text("] = ").decimal(count).text("\n");
     }
 }
@@ -125,7 +140,9 @@ fn instruction<'o>(out: &'o mut Vec<u8>, step: &Step, opcode_base: u8) -> &'o mu
         LineAction::Advance { bytes, operations, .. } => {
             out.text(name).text(" (addr += ");
             match standard {
-                gimli::DW_LNS_fixed_advance_pc => return out.prefixed(bytes, 4).text(", op-index = 0)"),
+                gimli::DW_LNS_fixed_advance_pc => {
+                    return out.prefixed(bytes, 4).text(", op-index = 0)");
+                }
                 gimli::DW_LNS_const_add_pc => out.prefixed(bytes, 16),
                 _ => out.decimal(bytes),
             };
@@ -143,7 +160,9 @@ fn instruction<'o>(out: &'o mut Vec<u8>, step: &Step, opcode_base: u8) -> &'o mu
             out.text(opcode.static_string().unwrap_or_default());
             match (opcode, operand) {
                 (_, None) => out,
-                (gimli::DW_LNE_set_address, Some(address)) => out.text(" (").prefixed(address, 16).text(")"),
+                (gimli::DW_LNE_set_address, Some(address)) => {
+                    out.text(" (").prefixed(address, 16).text(")")
+                }
                 (_, Some(value)) => out.text(" (").decimal(value).text(")"),
             }
         }
@@ -151,9 +170,11 @@ fn instruction<'o>(out: &'o mut Vec<u8>, step: &Step, opcode_base: u8) -> &'o mu
             .text("DW_LNE_define_file (")
             .text(name)
             .format(format_args!(", dir={directory}, mod_time=({time:#018x}), length={size})")),
-        LineAction::UnknownExtended(opcode, length) => {
-            out.text("Unrecognized extended op ").sized(opcode.0.into(), 1).text(" length ").decimal(length)
-        }
+        LineAction::UnknownExtended(opcode, length) => out
+            .text("Unrecognized extended op ")
+            .sized(opcode.0.into(), 1)
+            .text(" length ")
+            .decimal(length),
     }
 }
 

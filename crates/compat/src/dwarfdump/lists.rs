@@ -18,10 +18,21 @@ const KIND_WIDTH: usize = "default_location".len();
 
 impl Printer<'_> {
     /// Each entry of `list` on a new line. `raw` adds the entries as they are stored.
-    pub fn location_list(&mut self, list: List, unit: Option<Unit>, encoding: Encoding, indent: usize, raw: bool) -> Result<()> {
+    pub fn location_list(
+        &mut self,
+        list: List,
+        unit: Option<Unit>,
+        encoding: Encoding,
+        indent: usize,
+        raw: bool,
+    ) -> Result<()> {
         let section = *list.section();
         // LLVM shows the indices and lengths of this format as 32-bit numbers.
-        let size = if section.id == SectionId::LocDwo && unit.is_none() { 4 } else { encoding.address_size };
+        let size = if section.id == SectionId::LocDwo && unit.is_none() {
+            4
+        } else {
+            encoding.address_size
+        };
         for item in list {
             let (entry, coverage) = item?;
             if raw || coverage == Coverage::Unknown {
@@ -118,11 +129,17 @@ fn numbers<'o>(out: &'o mut Vec<u8>, numbers: &[u64], size: u8) -> &'o mut Vec<u
 /// All the location lists from `first` on, or just the one at the offset asked for.
 fn locations<'a>(plan: &mut Plan<'a, '_>, part: Part<'a>, first: List<'a>, encoding: Encoding) {
     let (start, verbose) = (first.offset(), part.options.style.verbose);
-    let wanted = first.and_following().filter(move |list| part.offset.is_none_or(|offset| offset == list.offset()));
+    let wanted = first
+        .and_following()
+        .filter(move |list| part.offset.is_none_or(|offset| offset == list.offset()));
     let indent = if part.offset.is_some() && encoding.version == 5 { 0 } else { LIST_INDENT };
     plan.each(wanted, LISTS_PER_JOB, move |printer, list| {
         let follows_another = list.offset() != start && part.offset.is_none();
-        printer.out.text(if follows_another { "\n" } else { "" }).prefixed(list.offset(), 8).text(": ");
+        printer
+            .out
+            .text(if follows_another { "\n" } else { "" })
+            .prefixed(list.offset(), 8)
+            .text(": ");
         let printed = printer.location_list(list, None, encoding, indent, verbose);
         printer.out.text("\n");
         printed
@@ -132,7 +149,8 @@ fn locations<'a>(plan: &mut Plan<'a, '_>, part: Part<'a>, first: List<'a>, encod
 /// `.debug_loc` and `.debug_loc.dwo`.
 pub fn plan_loc<'a>(plan: &mut Plan<'a, '_>, part: Part<'a>) -> Result<()> {
     let section = part.section()?;
-    let encoding = Encoding { address_size: part.address_size(), format: Format::Dwarf32, version: 4 };
+    let encoding =
+        Encoding { address_size: part.address_size(), format: Format::Dwarf32, version: 4 };
     locations(plan, part, List::new(section, section.reader(), encoding.address_size), encoding);
     Ok(())
 }
@@ -154,20 +172,24 @@ pub fn plan_loclists<'a>(plan: &mut Plan<'a, '_>, part: Part<'a>) -> Result<()> 
 pub fn plan_ranges<'a>(plan: &mut Plan<'a, '_>, part: Part<'a>) -> Result<()> {
     let (section, size) = (part.section()?, part.address_size());
     let digits = 2 * usize::from(size);
-    plan.each(List::new(section, section.reader(), size).and_following(), LISTS_PER_JOB, move |printer, list| {
-        let start = list.offset();
-        for item in list {
-            let ListEntry { kind, operands: [first, second], .. } = item?.0;
-            let out = printer.out.hex(start, 8).text(" ");
-            match kind {
-                EntryKind::End => out.text("<End of list>"),
-                EntryKind::Base => out.text("f".repeat(digits)).text(" ").hex(first, digits),
-                _ => out.hex(first, digits).text(" ").hex(second, digits),
+    plan.each(
+        List::new(section, section.reader(), size).and_following(),
+        LISTS_PER_JOB,
+        move |printer, list| {
+            let start = list.offset();
+            for item in list {
+                let ListEntry { kind, operands: [first, second], .. } = item?.0;
+                let out = printer.out.hex(start, 8).text(" ");
+                match kind {
+                    EntryKind::End => out.text("<End of list>"),
+                    EntryKind::Base => out.text("f".repeat(digits)).text(" ").hex(first, digits),
+                    _ => out.hex(first, digits).text(" ").hex(second, digits),
+                }
+                .text("\n");
             }
-            .text("\n");
-        }
-        Ok(())
-    });
+            Ok(())
+        },
+    );
     Ok(())
 }
 
@@ -181,13 +203,18 @@ pub fn plan_rnglists<'a>(plan: &mut Plan<'a, '_>, part: Part<'a>) -> Result<()> 
         let Some(table) = plan.note(extent.and_then(ListTable::read)) else { continue };
         let owner = owners.get(&table.offsets.offset()).copied().or_else(|| units().next());
         let size = table.address_size;
-        let lists = List::new(section, table.extent.body, size).indexed_by(owner).relative().and_following();
+        let lists = List::new(section, table.extent.body, size)
+            .indexed_by(owner)
+            .relative()
+            .and_following();
         plan.add(move |printer| printer.table_header(&table, "range"));
         plan.text("ranges:\n");
         let kinds = lists.clone().flatten().flatten().map(|(entry, _)| entry.kind.name().len());
         let width = if part.options.style.verbose { kinds.max().unwrap_or(0) } else { 0 };
         plan.each(lists, LISTS_PER_JOB, move |printer, mut list| {
-            list.try_for_each(|item| item.map(|(entry, coverage)| printer.range_entry(&entry, coverage, size, width)))
+            list.try_for_each(|item| {
+                item.map(|(entry, coverage)| printer.range_entry(&entry, coverage, size, width))
+            })
         });
     }
     Ok(())

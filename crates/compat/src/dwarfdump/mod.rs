@@ -49,25 +49,37 @@ fn main(arguments: &[OsString], streams: &mut Streams) -> Result<Status, Stop> {
     let Some(path) = &options.output else { return run(&options, streams) };
     let failed = |error: io::Error| Stop::fatal(format_args!("{}: {error}", path.display()));
     let mut file = AtomicFile::create(path).map_err(failed)?;
-    let status = run(&options, &mut Streams { stdin: streams.stdin, out: &mut file, err: streams.err })?;
+    let status =
+        run(&options, &mut Streams { stdin: streams.stdin, out: &mut file, err: streams.err })?;
     file.commit().map_err(failed)?;
     Ok(status)
 }
 
 fn run(options: &Options, streams: &mut Streams) -> Result<Status, Stop> {
     for output in options.output.iter().chain(&options.tally_file) {
-        if output.canonicalize().is_ok_and(|output| options.files.iter().any(|file| file.canonicalize().is_ok_and(|file| file == output))) {
-            return Err(Stop::fatal(format_args!("{}: the output would replace an input", output.display())));
+        if output.canonicalize().is_ok_and(|output| {
+            options.files.iter().any(|file| file.canonicalize().is_ok_and(|file| file == output))
+        }) {
+            return Err(Stop::fatal(format_args!(
+                "{}: the output would replace an input",
+                output.display()
+            )));
         }
     }
     let buffers = Buffers::default();
-    let mut sink = Sink { streams, options, buffers: &buffers, tally: verify::Tally::new(), failed: false };
+    let mut sink =
+        Sink { streams, options, buffers: &buffers, tally: verify::Tally::new(), failed: false };
     for path in &options.files {
         match input::open(path, sink.streams) {
             Ok(input) => {
                 let file = File { options, path, buffers: &buffers };
                 let objects = input::objects(&input, &options.selection);
-                ordered::map(objects, || (), |(), object| file.start(object?), |started| file.finish(started, &mut sink))?;
+                ordered::map(
+                    objects,
+                    || (),
+                    |(), object| file.start(object?),
+                    |started| file.finish(started, &mut sink),
+                )?;
             }
             Err(Stop::Fatal(message)) => sink.error(message)?,
             Err(stop) => return Err(stop),
@@ -100,7 +112,9 @@ impl Sink<'_, '_> {
         let out: &mut dyn Write = if is_silent { &mut io::sink() } else { self.streams.out };
         self.buffers.write(out, page.text)?;
         self.failed |= page.found_nothing;
-        page.tally.into_iter().for_each(|(category, count)| *self.tally.entry(category).or_default() += count);
+        page.tally
+            .into_iter()
+            .for_each(|(category, count)| *self.tally.entry(category).or_default() += count);
         page.errors.iter().try_for_each(|error| self.error(format_args!("{name}: {error}")))
     }
 }
@@ -124,8 +138,13 @@ impl<'a> File<'a> {
     fn start(self, object: Object) -> Result<Started, String> {
         let Some(bytes) = object.load()? else { return Ok(Started::Skipped) };
         // LLVM calls standard input `-` in this tool alone.
-        let name = if self.path == Path::new("-") { object.name.replacen("<stdin>", "-", 1) } else { object.name };
-        let sections = Sections::new(&CodeObject::parse(&bytes).map_err(|error| format!("{name}: {error}"))?);
+        let name = if self.path == Path::new("-") {
+            object.name.replacen("<stdin>", "-", 1)
+        } else {
+            object.name
+        };
+        let sections =
+            Sections::new(&CodeObject::parse(&bytes).map_err(|error| format!("{name}: {error}"))?);
         if sections.file_size() > LARGE && matches!(self.options.task, Task::Dump | Task::Name(_)) {
             return Ok(Started::Large(name, bytes.clone()));
         }
@@ -160,23 +179,32 @@ impl<'a> File<'a> {
     {
         let Self { options, path, .. } = self;
         let object = dwarf.sections().object();
-        let is_amdgpu = object.header().e_machine.get(object::LittleEndian) == object::elf::EM_AMDGPU;
+        let is_amdgpu =
+            object.header().e_machine.get(object::LittleEndian) == object::elf::EM_AMDGPU;
         let title = match options.task {
             Task::Sources | Task::SectionSizes => None,
             Task::Verify => Some("Verifying "),
             _ => Some(""),
         };
         if let Some(verb) = title {
-            let format = if is_amdgpu { ":\tfile format elf64-amdgpu\n" } else { ":\tfile format elf64-unknown\n" };
+            let format = if is_amdgpu {
+                ":\tfile format elf64-amdgpu\n"
+            } else {
+                ":\tfile format elf64-unknown\n"
+            };
             plan.print(move |printer| _ = printer.out.text(verb).text(name).text(format));
         }
         match &options.task {
             Task::Dump => sections::plan(plan, dwarf, options, path),
             Task::Name(pattern) => select::by_name(plan, dwarf, pattern),
             Task::Find(names) => plan.add(|printer| printer.find(dwarf, names)),
-            Task::Lookup(address) => plan.print(|printer| printer.found_nothing = !printer.lookup(dwarf, *address, path)),
+            Task::Lookup(address) => {
+                plan.print(|printer| printer.found_nothing = !printer.lookup(dwarf, *address, path))
+            }
             Task::Sources => plan.add(|printer| printer.sources(dwarf)),
-            Task::SectionSizes => plan.print(|printer| sections::sizes(&mut printer.out, object, name)),
+            Task::SectionSizes => {
+                plan.print(|printer| sections::sizes(&mut printer.out, object, name))
+            }
             Task::Verify => plan.print(|printer| verify::report(printer, dwarf)),
         }
     }

@@ -49,7 +49,11 @@ impl<'a> Outline<'_, 'a> {
     }
 }
 
-fn outline<'p, 'a>(printer: &'p mut Printer<'a>, part: Part<'a>, format: Format) -> Outline<'p, 'a> {
+fn outline<'p, 'a>(
+    printer: &'p mut Printer<'a>,
+    part: Part<'a>,
+    format: Format,
+) -> Outline<'p, 'a> {
     let encoding = Encoding { address_size: 8, format, version: 5 };
     Outline { printer, depth: 0, context: Context { dwarf: part.dwarf, unit: None, encoding } }
 }
@@ -93,10 +97,15 @@ impl<'a> Outline<'_, 'a> {
             ("Local Type Unit offsets", "LocalTU", &index.local_types, 8),
             ("Foreign Type Unit signatures", "ForeignTU", &index.foreign_types, 16),
         ];
-        for (title, label, numbers, digits) in arrays.into_iter().filter(|array| !array.2.is_empty()) {
+        for (title, label, numbers, digits) in
+            arrays.into_iter().filter(|array| !array.2.is_empty())
+        {
             self.nest(format_args!("{title} ["), |o| {
                 let lines = numbers.iter().enumerate();
-                lines.for_each(|(n, number)| o.line(format_args!("{label}[{n}]: 0x{number:0digits$x}"))); Ok(())
+                lines.for_each(|(n, number)| {
+                    o.line(format_args!("{label}[{n}]: 0x{number:0digits$x}"))
+                });
+                Ok(())
             })?;
         }
         Ok(())
@@ -127,9 +136,16 @@ impl<'a> Outline<'_, 'a> {
         }
         index.buckets.iter().zip(0..).try_for_each(|(&first, bucket)| {
             self.nest(format_args!("Bucket {bucket} ["), |o| {
-                let Some(first) = (first as usize).checked_sub(1) else { o.line(format_args!("EMPTY")); return Ok(()); };
-                let belongs = |&position: &usize| index.hashes[position] % index.buckets.len() as u64 == bucket;
-                (first..index.hashes.len()).take_while(belongs).try_for_each(|position| o.name(index, position))
+                let Some(first) = (first as usize).checked_sub(1) else {
+                    o.line(format_args!("EMPTY"));
+                    return Ok(());
+                };
+                let belongs = |&position: &usize| {
+                    index.hashes[position] % index.buckets.len() as u64 == bucket
+                };
+                (first..index.hashes.len())
+                    .take_while(belongs)
+                    .try_for_each(|position| o.name(index, position))
             })
         })
     }
@@ -151,7 +167,12 @@ impl<'a> Outline<'_, 'a> {
         })
     }
 
-    fn field(&mut self, index: &NameIndex, field: gimli::DwIdx, value: &Attribute<'a>) -> Result<()> {
+    fn field(
+        &mut self,
+        index: &NameIndex,
+        field: gimli::DwIdx,
+        value: &Attribute<'a>,
+    ) -> Result<()> {
         let out = self.field_name(field);
         match (field, value.value) {
             (gimli::DW_IDX_parent, Value::Flag(_)) => _ = out.text("<parent not indexed>"),
@@ -166,7 +187,15 @@ impl<'a> Outline<'_, 'a> {
 }
 
 /// What the fields of an Apple table's entries mean, by number.
-const ATOMS: [&str; 7] = ["null", "die_offset", "cu_offset", "die_tag", "unknown_0x4", "type_flags", "qual_name_hash"];
+const ATOMS: [&str; 7] = [
+    "null",
+    "die_offset",
+    "cu_offset",
+    "die_tag",
+    "type_flags",
+    "type_type_flags",
+    "qual_name_hash",
+];
 const TAG_ATOM: u16 = 3;
 
 pub fn plan_apple<'a>(plan: &mut Plan<'a, '_>, part: Part<'a>) -> Result<()> {
@@ -182,24 +211,34 @@ impl<'a> Outline<'_, 'a> {
         let (magic, version, function) = (reader.u32()?, reader.u16()?, reader.u16()?);
         let (bucket_count, hash_count, length) = (reader.u32()?, reader.u32()?, reader.u32()?);
         self.nest(format_args!("Header {{"), |o| {
-            for (name, number) in [("Magic", magic), ("Version", version.into()), ("Hash function", function.into())] {
+            for (name, number) in
+                [("Magic", magic), ("Version", version.into()), ("Hash function", function.into())]
+            {
                 o.line(format_args!("{name}: 0x{number:X}"));
             }
-            for (name, number) in [("Bucket count", bucket_count), ("Hashes count", hash_count), ("HeaderData length", length)] {
+            for (name, number) in [
+                ("Bucket count", bucket_count),
+                ("Hashes count", hash_count),
+                ("HeaderData length", length),
+            ] {
                 o.line(format_args!("{name}: {number}"));
             }
             Ok(())
         })?;
         let atoms = self.apple_atoms(reader.take(length.into())?)?;
-        let (mut buckets, hashes) = (reader.take(4 * u64::from(bucket_count))?, reader.take(4 * u64::from(hash_count))?);
+        let (mut buckets, hashes) =
+            (reader.take(4 * u64::from(bucket_count))?, reader.take(4 * u64::from(hash_count))?);
         (0..bucket_count).try_for_each(|bucket| {
             let first = buckets.u32()?;
             self.nest(format_args!("Bucket {bucket} ["), |o| {
                 if first == u32::MAX {
                     o.line(format_args!("EMPTY"));
                 }
-                let [mut hashes, mut offsets] = [hashes, reader].map(|array| array.ahead(4 * u64::from(first)));
-                while let Some(hash) = hashes.u32().ok().filter(|hash| hash % bucket_count == bucket) {
+                let [mut hashes, mut offsets] =
+                    [hashes, reader].map(|array| array.ahead(4 * u64::from(first)));
+                while let Some(hash) =
+                    hashes.u32().ok().filter(|hash| hash % bucket_count == bucket)
+                {
                     let names = reader.at(offsets.u32()?.into());
                     o.nest(format_args!("Hash {hash:#x} ["), |o| o.apple_names(names, &atoms))?;
                 }
@@ -210,9 +249,15 @@ impl<'a> Outline<'_, 'a> {
 
     fn apple_atoms(&mut self, mut reader: Reader) -> Result<Vec<(u16, DwForm)>> {
         let (base, count) = (reader.u32()?, reader.u32()?);
-        let atoms = (0..count).map(|_| Ok((reader.u16()?, DwForm(reader.u16()?)))).collect::<Result<Vec<_>>>()?;
+        let atoms = (0..count)
+            .map(|_| Ok((reader.u16()?, DwForm(reader.u16()?))))
+            .collect::<Result<Vec<_>>>()?;
         let mut entry = Reader::new("", &[0; 256]);
-        if atoms.iter().any(|atom| Attribute::read_bare(&mut entry, atom.1, self.context.encoding).is_err()) || entry.offset() == 0 {
+        if atoms
+            .iter()
+            .any(|atom| Attribute::read_bare(&mut entry, atom.1, self.context.encoding).is_err())
+            || entry.offset() == 0
+        {
             return Err(reader.error(Problem::Malformed("the atoms make no entry")));
         }
         self.line(format_args!("DIE offset base: {base}\nNumber of atoms: {count}"));
@@ -220,8 +265,12 @@ impl<'a> Outline<'_, 'a> {
         self.nest(format_args!("Atoms ["), |o| {
             atoms.iter().enumerate().try_for_each(|(number, &(kind, form))| {
                 o.nest(format_args!("Atom {number} {{"), |o| {
-                    o.line(format_args!("Type: DW_ATOM_{}", ATOMS.get(usize::from(kind)).unwrap_or(&"unknown")));
-                    o.line(format_args!("Form: {form}")); Ok(())
+                    o.line(format_args!(
+                        "Type: DW_ATOM_{}",
+                        ATOMS.get(usize::from(kind)).unwrap_or(&"unknown")
+                    ));
+                    o.line(format_args!("Form: {form}"));
+                    Ok(())
                 })
             })
         })?;
@@ -232,7 +281,9 @@ impl<'a> Outline<'_, 'a> {
         while let (offset, string @ 1..) = (reader.offset(), reader.u32()?) {
             self.nest(format_args!("Name@{offset:#x} {{"), |o| {
                 o.string(string.into())?;
-                (0..reader.u32()?).try_for_each(|n| o.nest(format_args!("Data {n} ["), |o| o.apple_entry(&mut reader, atoms)))
+                (0..reader.u32()?).try_for_each(|n| {
+                    o.nest(format_args!("Data {n} ["), |o| o.apple_entry(&mut reader, atoms))
+                })
             })?;
         }
         Ok(())
@@ -243,7 +294,11 @@ impl<'a> Outline<'_, 'a> {
             let value = Attribute::read_bare(reader, form, self.context.encoding)?;
             self.start_line(format_args!("Atom[{number}]: "));
             self.printer.value(&value, self.context)?;
-            if let Some(name) = value.unsigned().filter(|_| kind == TAG_ATOM).and_then(|tag| tag_name(DwTag(tag as u16))) {
+            if let Some(name) = value
+                .unsigned()
+                .filter(|_| kind == TAG_ATOM)
+                .and_then(|tag| tag_name(DwTag(tag as u16)))
+            {
                 self.printer.out.text(" (").text(name).text(")");
             }
             self.printer.out.text("\n");

@@ -59,8 +59,18 @@ const GENERAL: [Opt<Key>; 24] = [
     Opt::flag(Key::SectionSizes, "show-section-sizes", "List the sizes of the debug sections"),
     Opt::flag(Key::Verify, "verify", "Check the debug information"),
     Opt::flag(Key::Quiet, "quiet", "With --verify, print nothing"),
-    Opt::value(Key::ErrorDisplay, "error-display", "LEVEL", "Verify, and show quiet, summary, details or full"),
-    Opt::value(Key::VerifyJson, "verify-json", "FILE", "Verify, and write the counts of faults to FILE"),
+    Opt::value(
+        Key::ErrorDisplay,
+        "error-display",
+        "LEVEL",
+        "Verify, and show quiet, summary, details or full",
+    ),
+    Opt::value(
+        Key::VerifyJson,
+        "verify-json",
+        "FILE",
+        "Verify, and write the counts of faults to FILE",
+    ),
     Opt::value(Key::Output, "o", "FILE", "Write to FILE"),
     gpu_option(Key::Select),
     image_option(Key::Select),
@@ -88,7 +98,9 @@ impl Pattern {
         if !is_regex && !ignore_case {
             return Ok(Self::Exact(names));
         }
-        let patterns = names.into_iter().map(|name| if is_regex { name } else { format!("^{}$", regex::escape(&name)) });
+        let patterns = names
+            .into_iter()
+            .map(|name| if is_regex { name } else { format!("^{}$", regex::escape(&name)) });
         let set = RegexSetBuilder::new(patterns).case_insensitive(ignore_case).build();
         set.map(Self::Regex).map_err(|error| Stop::fatal(format_args!("--name: {error}")))
     }
@@ -127,7 +139,9 @@ struct Line(Vec<Given<Key>>);
 
 impl Line {
     fn all(&self, key: Key) -> impl DoubleEndedIterator<Item = &Given<Key>> {
-        self.0.iter().filter(move |given| std::mem::discriminant(&given.key) == std::mem::discriminant(&key))
+        self.0
+            .iter()
+            .filter(move |given| std::mem::discriminant(&given.key) == std::mem::discriminant(&key))
     }
 
     fn last(&self, key: Key) -> Option<&Given<Key>> {
@@ -147,21 +161,30 @@ impl Line {
     }
 
     fn task(&self) -> Result<Task, Stop> {
-        Ok(if [Key::Verify, Key::ErrorDisplay, Key::VerifyJson].into_iter().any(|key| self.has(key)) {
-            Task::Verify
-        } else if self.has(Key::SectionSizes) {
-            Task::SectionSizes
-        } else if self.has(Key::Sources) {
-            Task::Sources
-        } else if let Some(address) = self.last(Key::Lookup) {
-            Task::Lookup(address.number()?)
-        } else if self.has(Key::Name) {
-            Task::Name(Pattern::new(self.texts(Key::Name), self.has(Key::Regex), self.has(Key::IgnoreCase))?)
-        } else if self.has(Key::Find) {
-            Task::Find(self.texts(Key::Find))
-        } else {
-            Task::Dump
-        })
+        Ok(
+            if [Key::Verify, Key::ErrorDisplay, Key::VerifyJson]
+                .into_iter()
+                .any(|key| self.has(key))
+            {
+                Task::Verify
+            } else if self.has(Key::SectionSizes) {
+                Task::SectionSizes
+            } else if self.has(Key::Sources) {
+                Task::Sources
+            } else if let Some(address) = self.last(Key::Lookup) {
+                Task::Lookup(address.number()?)
+            } else if self.has(Key::Name) {
+                Task::Name(Pattern::new(
+                    self.texts(Key::Name),
+                    self.has(Key::Regex),
+                    self.has(Key::IgnoreCase),
+                )?)
+            } else if self.has(Key::Find) {
+                Task::Find(self.texts(Key::Find))
+            } else {
+                Task::Dump
+            },
+        )
     }
 
     fn sections(&self, task: &Task) -> Result<Option<Vec<(&'static str, Option<u64>)>>, Stop> {
@@ -171,7 +194,8 @@ impl Line {
                 named.push((flag, given.value.as_ref().map(|_| given.number()).transpose()?));
             }
         }
-        let means_all = named.is_empty() && (self.has(Key::Verbose) || matches!(task, Task::Verify));
+        let means_all =
+            named.is_empty() && (self.has(Key::Verbose) || matches!(task, Task::Verify));
         if named.is_empty() {
             named.push(("debug-info", None));
         }
@@ -182,11 +206,14 @@ impl Line {
 impl Options {
     pub fn parse(words: &[OsString]) -> Result<Self, Stop> {
         let table: Vec<_> = GENERAL.into_iter().chain(section_options()).collect();
-        let (mut line, mut files, mut selection) = (Line(Vec::new()), Vec::new(), Selection::default());
+        let (mut line, mut files, mut selection) =
+            (Line(Vec::new()), Vec::new(), Selection::default());
         for argument in parse("dwarfdump [OPTIONS] FILE…", &table, words)? {
             match argument {
                 Argument::Positional(file) => files.push(file),
-                Argument::Option(given) if matches!(given.key, Key::Select) => select(&mut selection, &given)?,
+                Argument::Option(given) if matches!(given.key, Key::Select) => {
+                    select(&mut selection, &given)?
+                }
                 Argument::Option(given) => line.0.push(given),
             }
         }
@@ -194,21 +221,28 @@ impl Options {
             return Err(Stop::fatal("--diff and --verbose can't be used together"));
         }
         let task = line.task()?;
-        let (show_faults, show_tally) = match line.last(Key::ErrorDisplay).map(|given| (given.text(), given)) {
-            None | Some(("full", _)) => (true, true),
-            Some(("details", _)) => (true, false),
-            Some(("summary", _)) => (false, true),
-            Some(("quiet", _)) => (false, false),
-            Some((_, given)) => return Err(given.invalid("quiet, summary, details or full")),
-        };
+        let (show_faults, show_tally) =
+            match line.last(Key::ErrorDisplay).map(|given| (given.text(), given)) {
+                None | Some(("full", _)) => (true, true),
+                Some(("details", _)) => (true, false),
+                Some(("summary", _)) => (false, true),
+                Some(("quiet", _)) => (false, false),
+                Some((_, given)) => return Err(given.invalid("quiet, summary, details or full")),
+            };
         let depth = line.depth(Key::RecurseDepth)?;
-        let parents = line.depth(Key::ParentDepth)?.filter(|&depth| depth > 0).unwrap_or(usize::MAX);
+        let parents =
+            line.depth(Key::ParentDepth)?.filter(|&depth| depth > 0).unwrap_or(usize::MAX);
         Ok(Self {
             files: if files.is_empty() { vec!["a.out".into()] } else { files },
             selection,
-            output: line.last(Key::Output).map(Given::text).filter(|&path| path != "-").map(PathBuf::from),
+            output: line
+                .last(Key::Output)
+                .map(Given::text)
+                .filter(|&path| path != "-")
+                .map(PathBuf::from),
             style: Style {
-                verbose: line.has(Key::Verbose) || matches!(task, Task::Verify) && !line.has(Key::Diff),
+                verbose: line.has(Key::Verbose)
+                    || matches!(task, Task::Verify) && !line.has(Key::Diff),
                 show_form: line.has(Key::Form),
                 diff: line.has(Key::Diff),
             },
@@ -236,9 +270,16 @@ impl Options {
 
 /// One option for each flag of the table of sections.
 fn section_options() -> impl Iterator<Item = Opt<Key>> {
-    let is_first = |&(index, row): &(usize, &super::sections::Row)| SECTIONS[..index].iter().all(|earlier| earlier.flag != row.flag);
+    let is_first = |&(index, row): &(usize, &super::sections::Row)| {
+        SECTIONS[..index].iter().all(|earlier| earlier.flag != row.flag)
+    };
     SECTIONS.iter().enumerate().filter(is_first).map(|(_, row)| match row.takes_offset {
-        true => Opt::optional(Key::Section(row.flag), row.flag, "OFFSET", "Dump this section, or its entry at OFFSET"),
+        true => Opt::optional(
+            Key::Section(row.flag),
+            row.flag,
+            "OFFSET",
+            "Dump this section, or its entry at OFFSET",
+        ),
         false => Opt::flag(Key::Section(row.flag), row.flag, "Dump this section"),
     })
 }

@@ -41,12 +41,26 @@ pub struct Printer<'a> {
 impl<'a> Printer<'a> {
     pub fn new(options: &'a Options, sections: &'a Sections<'a>, out: Vec<u8>) -> Self {
         let (errors, tally, found_nothing, type_names) = Default::default();
-        Self { out, errors, tally, found_nothing, style: options.style, options, sections, type_names }
+        Self {
+            out,
+            errors,
+            tally,
+            found_nothing,
+            style: options.style,
+            options,
+            sections,
+            type_names,
+        }
     }
 
     /// Hands over what was printed so far, and goes on in `spare`.
     pub fn turn_page(&mut self, spare: Vec<u8>) -> Page {
-        Page { text: std::mem::replace(&mut self.out, spare), errors: std::mem::take(&mut self.errors), tally: std::mem::take(&mut self.tally), found_nothing: self.found_nothing }
+        Page {
+            text: std::mem::replace(&mut self.out, spare),
+            errors: std::mem::take(&mut self.errors),
+            tally: std::mem::take(&mut self.tally),
+            found_nothing: self.found_nothing,
+        }
     }
 
     /// The page that `job` prints.
@@ -166,7 +180,10 @@ pub trait DumpText: Text {
     }
 
     fn address_sizes(&mut self, address: u8, segment: u8) -> &mut Self {
-        self.text(", addr_size = ").sized(address.into(), 1).text(", seg_size = ").sized(segment.into(), 1)
+        self.text(", addr_size = ")
+            .sized(address.into(), 1)
+            .text(", seg_size = ")
+            .sized(segment.into(), 1)
     }
 
     #[inline]
@@ -190,7 +207,8 @@ pub trait DumpText: Text {
 
     /// A string in quotes, with C's escapes.
     fn quoted(&mut self, text: &[u8]) -> &mut Self {
-        let needs_escape = |byte: u8| (byte.wrapping_sub(b' ') > b'~' - b' ') | (byte == b'"') | (byte == b'\\');
+        let needs_escape =
+            |byte: u8| (byte.wrapping_sub(b' ') > b'~' - b' ') | (byte == b'"') | (byte == b'\\');
         self.text("\"");
         // With no early exit, this test is vectorised.
         if !text.iter().fold(false, |found, &byte| found | needs_escape(byte)) {

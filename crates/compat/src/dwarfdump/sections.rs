@@ -81,14 +81,25 @@ pub const SECTIONS: &[Row] = rows! {
 };
 
 /// Dumps the sections that the options ask for.
-pub fn plan<'a>(plan: &mut Plan<'a, '_>, dwarf: &'a Dwarf<'a>, options: &'a Options, path: &'a Path) {
-    let is_split_file = path.extension().is_some_and(|extension| extension == "dwo" || extension == "dwp");
+pub fn plan<'a>(
+    plan: &mut Plan<'a, '_>,
+    dwarf: &'a Dwarf<'a>,
+    options: &'a Options,
+    path: &'a Path,
+) {
+    let is_split_file =
+        path.extension().is_some_and(|extension| extension == "dwo" || extension == "dwp");
     for &Row { id, plan: plan_section, .. } in SECTIONS {
         let Some(offset) = options.request(id) else { continue };
         // A section that was asked for by name gets its title even if it is absent.
-        let is_always_titled = !id.is_split() || matches!(id, SectionId::MacroDwo | SectionId::MacinfoDwo);
-        if dwarf.sections().has(id) || options.sections.is_some() && !is_split_file && is_always_titled {
-            plan.print(move |printer| _ = printer.out.text("\n").text(id.name()).text(" contents:\n"));
+        let is_always_titled =
+            !id.is_split() || matches!(id, SectionId::MacroDwo | SectionId::MacinfoDwo);
+        if dwarf.sections().has(id)
+            || options.sections.is_some() && !is_split_file && is_always_titled
+        {
+            plan.print(move |printer| {
+                _ = printer.out.text("\n").text(id.name()).text(" contents:\n")
+            });
             let planned = plan_section(plan, Part { id, offset, dwarf, options, path });
             plan.note(planned);
         }
@@ -98,7 +109,9 @@ pub fn plan<'a>(plan: &mut Plan<'a, '_>, dwarf: &'a Dwarf<'a>, options: &'a Opti
 /// The table of `--show-section-sizes`.
 pub fn sizes(out: &mut Vec<u8>, object: &CodeObject, name: &str) {
     let mut sizes: Vec<(&[u8], u64)> = Vec::new();
-    let is_debug = |name: &[u8]| name.starts_with(b".debug") || name.starts_with(b".zdebug") || name == b".gdb_index";
+    let is_debug = |name: &[u8]| {
+        name.starts_with(b".debug") || name.starts_with(b".zdebug") || name == b".gdb_index"
+    };
     let mut places = rustc_hash::FxHashMap::default();
     for section in object.sections().filter(|section| is_debug(section.name)) {
         let place = *places.entry(section.name).or_insert_with(|| {
@@ -110,13 +123,16 @@ pub fn sizes(out: &mut Vec<u8>, object: &CodeObject, name: &str) {
     let total = sizes.iter().fold(0u64, |total, row| total.saturating_add(row.1));
     let share = |size: u64| 100.0 * size as f64 / object.data().len() as f64;
     let name_width = sizes.iter().map(|row| row.0.len()).fold("SECTION".len(), usize::max);
-    let size_width = sizes.iter().map(|row| row.1.to_string().len()).fold("SIZE (b)".len(), usize::max);
+    let size_width =
+        sizes.iter().map(|row| row.1.to_string().len()).fold("SIZE (b)".len(), usize::max);
     let rule = "-".repeat(52);
     out.format(format_args!("{rule}\nfile: {name}\n{rule}\n"));
     out.left("SECTION", name_width + 2).right("SIZE (b)", size_width);
     out.format(format_args!("\n{:-<name_width$}  {:-<size_width$}\n", "", ""));
     for (name, size) in sizes {
-        out.left(name, name_width + 2).decimal_right(size, size_width).format(format_args!(" ({:.2}%)\n", share(size)));
+        out.left(name, name_width + 2)
+            .decimal_right(size, size_width)
+            .format(format_args!(" ({:.2}%)\n", share(size)));
     }
     out.format(format_args!("\n Total Size: {total}  ({:.2}%)\n", share(total)));
     out.format(format_args!(" Total File Size: {}\n{rule}\n", object.data().len()));

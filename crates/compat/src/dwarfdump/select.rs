@@ -36,14 +36,18 @@ impl<'a> Printer<'a> {
             for (position, &string) in index.strings.iter().enumerate() {
                 let listed = dwarf.string_at(SectionId::Str, string)?;
                 if names.iter().any(|name| name.as_bytes() == listed) {
-                    places.extend(index.entries(position)?.iter().filter_map(|entry| index.place(entry)));
+                    places.extend(
+                        index.entries(position)?.iter().filter_map(|entry| index.place(entry)),
+                    );
                 }
             }
         }
         for unit in dwarf.units().filter(|unit| unit.section().id == SectionId::Info) {
             let start = unit.header().offset;
             let offsets = places.range((start, 0)..=(start, u64::MAX));
-            offsets.filter_map(|place| unit.entry_at(place.1)).for_each(|entry| self.selected(entry, 0));
+            offsets
+                .filter_map(|place| unit.entry_at(place.1))
+                .for_each(|entry| self.selected(entry, 0));
         }
         Ok(())
     }
@@ -67,7 +71,9 @@ impl<'a> Printer<'a> {
             self.selected(scopes[position], 2);
             scopes.get(position + 1).into_iter().for_each(|&block| self.selected(block, 4));
         }
-        let Some(program) = unit.line_program().and_then(|program| self.note(program)) else { return };
+        let Some(program) = unit.line_program().and_then(|program| self.note(program)) else {
+            return;
+        };
         let Some(row) = program.row_at(address) else { return };
         let file_name = |index| program.text(&program.file(index)?.name);
         self.out.text("Line info: ");
@@ -79,7 +85,10 @@ impl<'a> Printer<'a> {
         if let Some(name) = declared(gimli::DW_AT_decl_file).and_then(file_name) {
             self.out.text("start file '").text(name).text("', ");
         }
-        self.out.text("start line ").decimal(declared(gimli::DW_AT_decl_line).unwrap_or(0)).text("\n");
+        self.out
+            .text("start line ")
+            .decimal(declared(gimli::DW_AT_decl_line).unwrap_or(0))
+            .text("\n");
     }
 
     /// The source files of all units, sorted.
@@ -87,7 +96,9 @@ impl<'a> Printer<'a> {
         let mut paths = BTreeSet::new();
         for program in LineProgram::all(dwarf, SectionId::Line)? {
             if let Some(program) = self.note(program) {
-                paths.extend((0..=program.files.len() as u64).filter_map(|index| program.path(index)));
+                paths.extend(
+                    (0..=program.files.len() as u64).filter_map(|index| program.path(index)),
+                );
             }
         }
         paths.iter().for_each(|path| _ = self.out.text(path).text("\n"));

@@ -33,7 +33,11 @@ pub fn abbreviations<'a>(plan: &mut Plan<'a, '_>, part: Part<'a>) -> Result<()> 
         let ((offset, table), out) = (table?, &mut printer.out);
         out.text("Abbrev table for offset: ").prefixed(offset, 8).text("\n");
         for shape in table.declared() {
-            out.text("[").decimal(shape.code).text("] ").constant(tag_name(shape.tag), "TAG", shape.tag.0);
+            out.text("[").decimal(shape.code).text("] ").constant(
+                tag_name(shape.tag),
+                "TAG",
+                shape.tag.0,
+            );
             out.text(if shape.has_children { "\tDW_CHILDREN_yes\n" } else { "\tDW_CHILDREN_no\n" });
             for &AttributeSpec { name, form, implicit } in &shape.attributes {
                 out.text("\t").constant(attribute_name(name), "AT", name.0);
@@ -51,29 +55,53 @@ pub fn abbreviations<'a>(plan: &mut Plan<'a, '_>, part: Part<'a>) -> Result<()> 
 }
 
 pub fn strings<'a>(plan: &mut Plan<'a, '_>, part: Part<'a>) -> Result<()> {
-    plan.each(items(part.section()?.reader(), Reader::string), STRINGS_PER_JOB, |printer, string| {
-        string.map(|(offset, text)| _ = printer.out.prefixed(offset, 8).text(": ").quoted(text).text("\n"))
-    });
+    plan.each(
+        items(part.section()?.reader(), Reader::string),
+        STRINGS_PER_JOB,
+        |printer, string| {
+            string.map(|(offset, text)| {
+                _ = printer.out.prefixed(offset, 8).text(": ").quoted(text).text("\n")
+            })
+        },
+    );
     Ok(())
 }
 
 pub fn string_offsets<'a>(plan: &mut Plan<'a, '_>, part: Part<'a>) -> Result<()> {
     let strings = if part.id.is_split() { SectionId::StrDwo } else { SectionId::Str };
     for table in part.dwarf.string_offset_tables(part.id) {
-        let Some((Contribution { offset, length, format, body }, version)) = plan.note(table) else { continue };
+        let Some((Contribution { offset, length, format, body }, version)) = plan.note(table)
+        else {
+            continue;
+        };
         plan.add(move |printer| {
             printer.out.prefixed(offset, 8).text(": Contribution size = ").decimal(length);
-            printer.out.text(", Format = ").format_name(format).text(", Version = ").decimal(version).text("\n");
+            printer
+                .out
+                .text(", Format = ")
+                .format_name(format)
+                .text(", Version = ")
+                .decimal(version)
+                .text("\n");
             Ok(())
         });
-        plan.each(items(body, move |reader| reader.word(format)), STRINGS_PER_JOB, move |printer, item| {
-            let (offset, target) = item?;
-            printer.out.prefixed(offset, 8).text(": ").hex(target, 2 * usize::from(format.word_size())).text(" ");
-            let text = part.dwarf.string_at(strings, target);
-            let printed = text.map(|text| _ = printer.out.text("\"").text(text).text("\""));
-            printer.out.text("\n");
-            printed
-        });
+        plan.each(
+            items(body, move |reader| reader.word(format)),
+            STRINGS_PER_JOB,
+            move |printer, item| {
+                let (offset, target) = item?;
+                printer
+                    .out
+                    .prefixed(offset, 8)
+                    .text(": ")
+                    .hex(target, 2 * usize::from(format.word_size()))
+                    .text(" ");
+                let text = part.dwarf.string_at(strings, target);
+                let printed = text.map(|text| _ = printer.out.text("\"").text(text).text("\""));
+                printer.out.text("\n");
+                printed
+            },
+        );
     }
     Ok(())
 }
@@ -83,14 +111,20 @@ pub fn addresses<'a>(plan: &mut Plan<'a, '_>, part: Part<'a>) -> Result<()> {
     let version = part.dwarf.units().map(|unit| unit.header().encoding.version).max();
     if version.is_some_and(|version| version < 5) && !reader.is_empty() {
         // GNU's table has no header.
-        plan.add(move |printer| address_list(printer.verbose_offset(0), reader, part.address_size()));
+        plan.add(move |printer| {
+            address_list(printer.verbose_offset(0), reader, part.address_size())
+        });
         return Ok(());
     }
     plan.each(reader.contributions(), TABLES_PER_JOB, |printer, extent| {
         let Contribution { offset, length, format, mut body } = extent?;
         let (version, size, segment) = (body.version(5..=5)?, body.address_size()?, body.u8()?);
         let out = printer.verbose_offset(offset).text("Address table header: ");
-        address_list(out.header_start(length, format, version).address_sizes(size, segment).text("\n"), body, size)
+        address_list(
+            out.header_start(length, format, version).address_sizes(size, segment).text("\n"),
+            body,
+            size,
+        )
     });
     Ok(())
 }
@@ -117,7 +151,8 @@ pub fn address_ranges<'a>(plan: &mut Plan<'a, '_>, part: Part<'a>) -> Result<()>
         loop {
             let (start, length) = (body.unsigned(size)?, body.unsigned(size)?);
             if body.is_empty() {
-                let unended = || body.error(Problem::Malformed("the address ranges have no terminator"));
+                let unended =
+                    || body.error(Problem::Malformed("the address ranges have no terminator"));
                 return ((start, length) == (0, 0)).then_some(()).ok_or_else(unended);
             }
             out.range(start, start.wrapping_add(length), size).text("\n");
@@ -127,7 +162,8 @@ pub fn address_ranges<'a>(plan: &mut Plan<'a, '_>, part: Part<'a>) -> Result<()>
 }
 
 /// What GDB's index says that a name stands for.
-const NAME_KINDS: [&str; 8] = ["NONE", "TYPE", "VARIABLE", "FUNCTION", "OTHER", "UNUSED5", "UNUSED6", "UNUSED7"];
+const NAME_KINDS: [&str; 8] =
+    ["NONE", "TYPE", "VARIABLE", "FUNCTION", "OTHER", "UNUSED5", "UNUSED6", "UNUSED7"];
 
 pub fn public_names<'a>(plan: &mut Plan<'a, '_>, part: Part<'a>) -> Result<()> {
     let is_gnu = matches!(part.id, SectionId::GnuPubnames | SectionId::GnuPubtypes);
@@ -136,7 +172,11 @@ pub fn public_names<'a>(plan: &mut Plan<'a, '_>, part: Part<'a>) -> Result<()> {
         let (version, unit, size) = (body.u16()?, body.word(format)?, body.word(format)?);
         let out = printer.out.header_start(length, format, version);
         out.text(", unit_offset = ").word(unit, format).text(", unit_size = ").word(size, format);
-        out.text(if is_gnu { "\nOffset     Linkage  Kind     Name\n" } else { "\nOffset     Name\n" });
+        out.text(if is_gnu {
+            "\nOffset     Linkage  Kind     Name\n"
+        } else {
+            "\nOffset     Name\n"
+        });
         while let offset @ 1.. = body.word(format)? {
             let (flags, name) = (is_gnu.then(|| body.u8()).transpose()?, body.string()?);
             out.word(offset, format).text(" ");
@@ -168,7 +208,10 @@ fn macro_list(out: &mut Vec<u8>, list: &MacroList) {
     out.prefixed(list.offset, 8).text(":\n");
     if let Some(header) = list.header {
         out.text("macro header: version = ").sized(header.version.into(), 2);
-        out.text(", flags = ").sized(header.flags.into(), 1).text(", format = ").format_name(header.format);
+        out.text(", flags = ")
+            .sized(header.flags.into(), 1)
+            .text(", format = ")
+            .format_name(header.format);
         if let Some(offset) = header.line_offset {
             out.text(", debug_line_offset = ").word(offset, header.format);
         }
@@ -179,20 +222,31 @@ fn macro_list(out: &mut Vec<u8>, list: &MacroList) {
         depth = depth.saturating_sub((entry == Macro::EndFile).into());
         out.spaces(2 * depth.min(MAX_INCLUDE_INDENT));
         depth += usize::from(matches!(entry, Macro::StartFile(..)));
-        let standard = gimli::DwMacro(opcode).static_string().unwrap_or_default().trim_start_matches("DW_MACRO_");
+        let standard = gimli::DwMacro(opcode)
+            .static_string()
+            .unwrap_or_default()
+            .trim_start_matches("DW_MACRO_");
         match list.header.map(|header| header.version) {
             None => out.text(gimli::DwMacinfo(opcode).static_string().unwrap_or_default()),
-            Some(4) => out.text("DW_MACRO_GNU_").text(GNU_MACROS.get(usize::from(opcode).wrapping_sub(5)).unwrap_or(&standard)),
+            Some(4) => out
+                .text("DW_MACRO_GNU_")
+                .text(GNU_MACROS.get(usize::from(opcode).wrapping_sub(5)).unwrap_or(&standard)),
             Some(_) => out.text("DW_MACRO_").text(standard),
         };
         match entry {
-            Macro::Text(line, text) => out.text(" - lineno: ").decimal(line).text(" macro: ").text(text),
-            Macro::StartFile(line, file) => out.text(" - lineno: ").decimal(line).text(" filenum: ").decimal(file),
-            Macro::EndFile => out,
-            Macro::Import(offset) => {
-                out.text(" - import offset: ").word(offset, list.header.map_or(gimli::Format::Dwarf32, |h| h.format))
+            Macro::Text(line, text) => {
+                out.text(" - lineno: ").decimal(line).text(" macro: ").text(text)
             }
-            Macro::Vendor(number, text) => out.text(" - constant: ").decimal(number).text(" string: ").text(text),
+            Macro::StartFile(line, file) => {
+                out.text(" - lineno: ").decimal(line).text(" filenum: ").decimal(file)
+            }
+            Macro::EndFile => out,
+            Macro::Import(offset) => out
+                .text(" - import offset: ")
+                .word(offset, list.header.map_or(gimli::Format::Dwarf32, |h| h.format)),
+            Macro::Vendor(number, text) => {
+                out.text(" - constant: ").decimal(number).text(" string: ").text(text)
+            }
         }
         .text("\n");
     }

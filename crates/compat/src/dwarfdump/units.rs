@@ -21,7 +21,9 @@ pub fn plan<'a>(plan: &mut Plan<'a, '_>, part: Part<'a>) -> Result<()> {
                     plan.print(move |printer| printer.selected(entry, 0));
                 }
             }
-            None if part.options.summarize_types => plan.print(move |printer| printer.summary(unit)),
+            None if part.options.summarize_types => {
+                plan.print(move |printer| printer.summary(unit))
+            }
             None => whole_unit(plan, unit, part),
         }
     }
@@ -43,7 +45,9 @@ fn whole_unit<'a>(plan: &mut Plan<'a, '_>, unit: Unit<'a>, part: Part<'a>) {
         plan.print(move |printer| printer.unit_header(unit));
         for start in (0..unit.entries().len()).step_by(ENTRIES_PER_JOB) {
             let entries = unit.entries_in(start..start + ENTRIES_PER_JOB).filter(shows);
-            plan.print(move |printer| entries.for_each(|entry| printer.entry(entry, 2 * entry.depth())));
+            plan.print(move |printer| {
+                entries.for_each(|entry| printer.entry(entry, 2 * entry.depth()))
+            });
         }
     }
     plan.add(move |printer| {
@@ -52,7 +56,9 @@ fn whole_unit<'a>(plan: &mut Plan<'a, '_>, unit: Unit<'a>, part: Part<'a>) {
             printer.out.text("<").text(kind).text(" unit can't be parsed!>\n\n");
         }
         if part.options.follow_skeletons {
-            printer.with_split_unit(unit, part.path, |printer, split| printer.tree(split.entries(), 0, part.options.unit_depth));
+            printer.with_split_unit(unit, part.path, |printer, split| {
+                printer.tree(split.entries(), 0, part.options.unit_depth)
+            });
         }
         unit.error().cloned().map_or(Ok(()), Err)
     });
@@ -62,7 +68,8 @@ impl<'a> Printer<'a> {
     pub fn unit_header(&mut self, unit: Unit) {
         let (header, out) = (unit.header(), &mut self.out);
         let gimli::Encoding { format, version, address_size } = header.encoding;
-        let kind = if header.described_type.is_some() { ": Type Unit: " } else { ": Compile Unit: " };
+        let kind =
+            if header.described_type.is_some() { ": Type Unit: " } else { ": Compile Unit: " };
         out.prefixed(header.offset, 8).text(kind).header_start(header.length, format, version);
         if version >= 5 {
             out.text(", unit_type = ").text(header.kind.static_string().unwrap_or_default());
@@ -81,7 +88,10 @@ impl<'a> Printer<'a> {
     fn summary(&mut self, unit: Unit) {
         let header = unit.header();
         if header.described_type.is_some() {
-            type_identity(&mut self.out, unit).text(", length = ").word(header.length, header.encoding.format).text("\n");
+            type_identity(&mut self.out, unit)
+                .text(", length = ")
+                .word(header.length, header.encoding.format)
+                .text("\n");
         }
     }
 
@@ -103,7 +113,11 @@ impl<'a> Printer<'a> {
             self.entry(parent, indent + 2 * level);
         }
         let count = if self.options.child_depth > 0 { usize::MAX } else { 1 };
-        self.tree(entry.subtree().take(count), indent + 2 * parents.len(), self.options.child_depth);
+        self.tree(
+            entry.subtree().take(count),
+            indent + 2 * parents.len(),
+            self.options.child_depth,
+        );
     }
 
     /// Calls `print` with the split unit of `skeleton`, if it has one and its file can be found.
@@ -115,7 +129,8 @@ impl<'a> Printer<'a> {
     ) -> bool {
         let found = gcnkit_debuginfo::with_split_unit(skeleton, path, |unit| {
             // Addresses come from the skeleton's object, so its sections are the ones to name.
-            let mut printer = Printer::new(self.options, self.sections, std::mem::take(&mut self.out));
+            let mut printer =
+                Printer::new(self.options, self.sections, std::mem::take(&mut self.out));
             print(&mut printer, unit);
             self.out = printer.out;
             self.errors.append(&mut printer.errors);

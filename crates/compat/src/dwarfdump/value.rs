@@ -25,7 +25,10 @@ impl<'a> From<Unit<'a>> for Context<'a> {
 fn digits(form: DwForm) -> usize {
     match form {
         gimli::DW_FORM_data1 | gimli::DW_FORM_block1 | gimli::DW_FORM_ref1 => 2,
-        gimli::DW_FORM_data2 | gimli::DW_FORM_block2 | gimli::DW_FORM_ref2 | gimli::DW_FORM_ref4 => 4,
+        gimli::DW_FORM_data2
+        | gimli::DW_FORM_block2
+        | gimli::DW_FORM_ref2
+        | gimli::DW_FORM_ref4 => 4,
         gimli::DW_FORM_data4 | gimli::DW_FORM_block4 | gimli::DW_FORM_ref8 => 8,
         gimli::DW_FORM_data8 => 16,
         _ => 1,
@@ -43,10 +46,16 @@ impl Printer<'_> {
             Value::Signed(number) => out.decimal(number),
             Value::Flag(_) if form == gimli::DW_FORM_flag_present => out.text("true"),
             Value::Flag(flag) => out.sized(flag.into(), 1),
-            Value::String(_) | Value::StringOffset(_) | Value::LineStringOffset(_) | Value::StringIndex(_) => {
+            Value::String(_)
+            | Value::StringOffset(_)
+            | Value::LineStringOffset(_)
+            | Value::StringIndex(_) => {
                 return self.string(value, context);
             }
-            Value::Address(_) | Value::AddressIndex(..) => { self.address(attribute, context); return Ok(()); }
+            Value::Address(_) | Value::AddressIndex(..) => {
+                self.address(attribute, context);
+                return Ok(());
+            }
             Value::ListIndex(index) => {
                 let kind = if form == gimli::DW_FORM_loclistx { "loclist" } else { "rangelist" };
                 out.text("indexed (").prefixed(index, 1).text(") ").text(kind).text(" = ")
@@ -71,7 +80,9 @@ impl Printer<'_> {
             Value::SectionReference(number) | Value::Signature(number) => out.prefixed(number, 16),
             Value::SectionOffset(offset) => out.word(offset, context.encoding.format),
             Value::Supplementary(offset) => match form {
-                gimli::DW_FORM_GNU_strp_alt | gimli::DW_FORM_strp_sup => out.text("alt indirect string, offset: ").prefixed(offset, 1),
+                gimli::DW_FORM_GNU_strp_alt | gimli::DW_FORM_strp_sup => {
+                    out.text("alt indirect string, offset: ").prefixed(offset, 1)
+                }
                 _ => out.text("<alt ").prefixed(offset, 1).text(">"),
             },
         };
@@ -83,12 +94,17 @@ impl Printer<'_> {
             let (out, format) = (&mut self.out, context.encoding.format);
             match value {
                 Value::StringOffset(at) => out.text(" .debug_str[").word(at, format).text("] = "),
-                Value::LineStringOffset(at) => out.text(" .debug_line_str[").word(at, format).text("] = "),
-                Value::StringIndex(index) => out.text("indexed (").hex(index, 8).text(") string = "),
+                Value::LineStringOffset(at) => {
+                    out.text(" .debug_line_str[").word(at, format).text("] = ")
+                }
+                Value::StringIndex(index) => {
+                    out.text("indexed (").hex(index, 8).text(") string = ")
+                }
                 _ => out,
             };
         }
-        let text = context.unit.map_or_else(|| context.dwarf.string(value), |unit| unit.string(value));
+        let text =
+            context.unit.map_or_else(|| context.dwarf.string(value), |unit| unit.string(value));
         if let Some(text) = text.transpose()? {
             self.out.quoted(text);
         }

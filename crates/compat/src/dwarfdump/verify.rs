@@ -45,7 +45,10 @@ pub fn report<'a>(printer: &mut Printer<'a>, dwarf: &'a Dwarf<'a>) {
 
 /// The file that `--verify-json` writes.
 pub fn json(tally: &Tally) -> String {
-    let categories: BTreeMap<_, _> = tally.iter().map(|(name, count)| (name, serde_json::json!({"count": count, "details": {}}))).collect();
+    let categories: BTreeMap<_, _> = tally
+        .iter()
+        .map(|(name, count)| (name, serde_json::json!({"count": count, "details": {}})))
+        .collect();
     serde_json::json!({"error-categories": categories, "error-count": tally.values().sum::<usize>()}).to_string()
 }
 
@@ -56,19 +59,32 @@ impl<'a> Report<'_, 'a> {
     }
 
     fn info(&mut self, dwarf: &'a Dwarf<'a>) {
-        for (name, types) in [(".debug_info Unit Header Chain", false), (".debug_types Unit Header Chain", true)] {
-            let errors = dwarf.errors().iter().filter(|error| error.section().starts_with(".debug_types") == types);
+        for (name, types) in
+            [(".debug_info Unit Header Chain", false), (".debug_types Unit Header Chain", true)]
+        {
+            let errors = dwarf
+                .errors()
+                .iter()
+                .filter(|error| error.section().starts_with(".debug_types") == types);
             self.stage(name, errors.cloned().map(Finding::from).collect());
         }
         for (name, split) in [("non-dwo Units", false), ("dwo Units", true)] {
             self.stage(name, Vec::new());
-            self.units(dwarf.units().filter(|unit| unit.section().id.is_split() == split).collect());
+            self.units(
+                dwarf.units().filter(|unit| unit.section().id.is_split() == split).collect(),
+            );
         }
     }
 
     fn units(&mut self, units: Vec<Unit<'a>>) {
         for (&unit, number) in units.iter().zip(1usize..) {
-            let out = self.printer.out.text("Verifying unit: ").decimal(number).text(" / ").decimal(units.len());
+            let out = self
+                .printer
+                .out
+                .text("Verifying unit: ")
+                .decimal(number)
+                .text(" / ")
+                .decimal(units.len());
             if let Some(name) = unit.top_string(gimli::DW_AT_name) {
                 out.text(", \"").text(name).text("\"");
             }
@@ -120,9 +136,15 @@ fn describe(fault: &Fault) -> (&'static str, String) {
         Fault::Malformed(error) => ("Malformed data", error.to_string()),
         Fault::RepeatedAttribute(code, name) => (
             "Abbreviation declaration contains multiple attributes",
-            format!("Abbreviation declaration {code} contains multiple {} attributes.", attribute(name)),
+            format!(
+                "Abbreviation declaration {code} contains multiple {} attributes.",
+                attribute(name)
+            ),
         ),
-        Fault::WrongRoot(root) => ("Mismatched unit type", format!("Unit type and root DIE ({}) do not match:", tag(root))),
+        Fault::WrongRoot(root) => (
+            "Mismatched unit type",
+            format!("Unit type and root DIE ({}) do not match:", tag(root)),
+        ),
         Fault::ReferencePastUnit(form, offset, size) => (
             "Invalid CU offset",
             format!(
@@ -130,29 +152,46 @@ fn describe(fault: &Fault) -> (&'static str, String) {
                 named(form_name(*form), "FORM", form.0)
             ),
         ),
-        Fault::ReferenceToNoEntry(offset) => {
-            ("Invalid DIE reference", format!("invalid DIE reference {offset:#010x}. Offset is in between DIEs:"))
+        Fault::ReferenceToNoEntry(offset) => (
+            "Invalid DIE reference",
+            format!("invalid DIE reference {offset:#010x}. Offset is in between DIEs:"),
+        ),
+        Fault::WrongReferent(name, found) => (
+            "Incompatible DIE reference",
+            format!("DIE has {} with incompatible tag {}:", attribute(name), tag(found)),
+        ),
+        Fault::NoSuchFile(name, index) => (
+            "Invalid file index",
+            format!("DIE has {} with an invalid file index {index}:", attribute(name)),
+        ),
+        Fault::BackwardRange(range) => {
+            ("Invalid address range", format!("Invalid address range {}", shown(range)))
         }
-        Fault::WrongReferent(name, found) => {
-            ("Incompatible DIE reference", format!("DIE has {} with incompatible tag {}:", attribute(name), tag(found)))
-        }
-        Fault::NoSuchFile(name, index) => {
-            ("Invalid file index", format!("DIE has {} with an invalid file index {index}:", attribute(name)))
-        }
-        Fault::BackwardRange(range) => ("Invalid address range", format!("Invalid address range {}", shown(range))),
         Fault::OverlappingRanges(a, b) => (
             "DIE has overlapping DW_AT_ranges",
-            format!("DIE has overlapping ranges in DW_AT_ranges attribute: {} and {}", shown(a), shown(b)),
+            format!(
+                "DIE has overlapping ranges in DW_AT_ranges attribute: {} and {}",
+                shown(a),
+                shown(b)
+            ),
         ),
-        Fault::OverlappingEntries => ("DIEs have overlapping address ranges", "DIEs have overlapping address ranges:".into()),
+        Fault::OverlappingEntries => {
+            ("DIEs have overlapping address ranges", "DIEs have overlapping address ranges:".into())
+        }
         Fault::OutsideParent => (
             "DIE address ranges are not contained by parent ranges",
             "DIE address ranges are not contained in its parent's ranges:".into(),
         ),
-        Fault::Expression(error) => ("Invalid DWARF expressions", format!("invalid DWARF expression in {error}")),
+        Fault::Expression(error) => {
+            ("Invalid DWARF expressions", format!("invalid DWARF expression in {error}"))
+        }
         Fault::OverlappingFrames(section, [(first, a), (second, b)]) => (
             "FDEs have overlapping address ranges",
-            format!("FDEs have overlapping address ranges in {section}: {} at offset {first:#010x} and {} at offset {second:#010x}", shown(a), shown(b)),
+            format!(
+                "FDEs have overlapping address ranges in {section}: {} at offset {first:#010x} and {} at offset {second:#010x}",
+                shown(a),
+                shown(b)
+            ),
         ),
     }
 }

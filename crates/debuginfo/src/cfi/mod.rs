@@ -9,7 +9,10 @@ mod rows;
 pub use instruction::{Action, Instruction, Instructions};
 pub use rows::{CfaRule, MAX_REMEMBERED_STATES, Row, Rows, Rule};
 
-use crate::{Address, AddressRange, Contribution, Problem, Reader, Register, Result, Section, SectionId, expr};
+use crate::{
+    Address, AddressRange, Contribution, Problem, Reader, Register, Result, Section, SectionId,
+    expr,
+};
 use gimli::{DwEhPe, Format};
 
 /// The entries of one frame section.

@@ -55,4 +55,3 @@ pub(super) fn push_leb(out: &mut Vec<u8>, mut value: i128, signed: bool) {
     }
     out.push(value as u8 & 0x7f);
 }
-

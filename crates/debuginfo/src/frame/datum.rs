@@ -65,7 +65,11 @@ impl fmt::Display for Datum {
 impl Frame<'_> {
     /// The value of `variable`.
     pub fn read(&self, variable: Die) -> Datum {
-        Reader { frame: self, elements: 0, depth: 0 }.datum(variable.type_entry(), self.locate(variable), None)
+        Reader { frame: self, elements: 0, depth: 0 }.datum(
+            variable.type_entry(),
+            self.locate(variable),
+            None,
+        )
     }
 }
 
@@ -81,29 +85,48 @@ fn text(bytes: &[u8]) -> String {
 
 impl Reader<'_> {
     /// `width` is that of a bit field.
-    fn datum(&mut self, kind: Option<Die>, location: eval::Result<Location>, width: Option<u64>) -> Datum {
+    fn datum(
+        &mut self,
+        kind: Option<Die>,
+        location: eval::Result<Location>,
+        width: Option<u64>,
+    ) -> Datum {
         let read = |location| self.located(kind, location, width);
         location.map_err(Missing::from).and_then(read).unwrap_or_else(Datum::Missing)
     }
 
-    fn located(&mut self, kind: Option<Die>, location: Location, width: Option<u64>) -> Result<Datum, Missing> {
-            if location.storage == Storage::Undefined {
-                return Err(Missing::OptimizedOut);
+    fn located(
+        &mut self,
+        kind: Option<Die>,
+        location: Location,
+        width: Option<u64>,
+    ) -> Result<Datum, Missing> {
+        if location.storage == Storage::Undefined {
+            return Err(Missing::OptimizedOut);
+        }
+        let kind = types::underlying(kind).ok_or(Missing::UnknownType)?;
+        match kind.tag() {
+            gimli::DW_TAG_base_type => self.base(kind, &location, width),
+            gimli::DW_TAG_enumeration_type => {
+                self.enumerator(kind, &location, width).map(Datum::Scalar)
             }
-            let kind = types::underlying(kind).ok_or(Missing::UnknownType)?;
-            match kind.tag() {
-                gimli::DW_TAG_base_type => self.base(kind, &location, width),
-                gimli::DW_TAG_enumeration_type => self.enumerator(kind, &location, width).map(Datum::Scalar),
-                gimli::DW_TAG_array_type => {
-                    let dimensions: Vec<_> = types::dimensions(kind).take(MAX_DEPTH).collect();
-                    self.array(kind.type_entry(), &dimensions, &location)
-                }
-                _ if types::is_record(kind) && !kind.has(gimli::DW_AT_declaration) => Ok(self.record(kind, &location)),
-                _ => self.pointer(kind, &location).map(Datum::Scalar),
+            gimli::DW_TAG_array_type => {
+                let dimensions: Vec<_> = types::dimensions(kind).take(MAX_DEPTH).collect();
+                self.array(kind.type_entry(), &dimensions, &location)
             }
+            _ if types::is_record(kind) && !kind.has(gimli::DW_AT_declaration) => {
+                Ok(self.record(kind, &location))
+            }
+            _ => self.pointer(kind, &location).map(Datum::Scalar),
+        }
     }
 
-    fn number(&self, base: BaseType, location: &Location, width: Option<u64>) -> Result<Number, Missing> {
+    fn number(
+        &self,
+        base: BaseType,
+        location: &Location,
+        width: Option<u64>,
+    ) -> Result<Number, Missing> {
         let bits = width.unwrap_or(u64::MAX).clamp(1, 8 * u64::from(base.size)) as u32;
         let found = location.read(self.frame.wave, bits);
         if found.has_undefined() {
@@ -117,7 +140,12 @@ impl Reader<'_> {
         Ok(Number::new(base, ((number.bits() << unused) as i128 >> unused) as u128))
     }
 
-    fn base(&mut self, kind: Die, location: &Location, width: Option<u64>) -> Result<Datum, Missing> {
+    fn base(
+        &mut self,
+        kind: Die,
+        location: &Location,
+        width: Option<u64>,
+    ) -> Result<Datum, Missing> {
         let base = types::base_type(kind).ok_or(Missing::UnknownType)?;
         let encoding = gimli::DwAte(kind.unsigned(gimli::DW_AT_encoding).unwrap_or(0) as u8);
         let scalar = |this: &Self, index: u64| {
@@ -125,46 +153,76 @@ impl Reader<'_> {
             let number = this.number(base, &location, width)?;
             Ok(match (encoding, u8::try_from(number.bits())) {
                 (gimli::DW_ATE_boolean, Ok(flag @ (0 | 1))) => (flag == 1).to_string(),
-                (gimli::DW_ATE_signed_char | gimli::DW_ATE_unsigned_char, Ok(byte @ b' '..=b'~')) => format!("{number} {:?}", char::from(byte)),
+                (
+                    gimli::DW_ATE_signed_char | gimli::DW_ATE_unsigned_char,
+                    Ok(byte @ b' '..=b'~'),
+                ) => format!("{number} {:?}", char::from(byte)),
                 _ => number.to_string(),
             })
         };
         match kind.unsigned(DW_AT_LLVM_VECTOR_SIZE) {
-            Some(count) => Ok(self.aggregate(0..count, |this, index| (None, scalar(this, index).map_or_else(Datum::Missing, Datum::Scalar)))),
-            None if encoding == gimli::DW_ATE_complex_float => Ok(Datum::Scalar(format!("{} + {}i", scalar(self, 0)?, scalar(self, 1)?))),
+            Some(count) => Ok(self.aggregate(0..count, |this, index| {
+                (None, scalar(this, index).map_or_else(Datum::Missing, Datum::Scalar))
+            })),
+            None if encoding == gimli::DW_ATE_complex_float => {
+                Ok(Datum::Scalar(format!("{} + {}i", scalar(self, 0)?, scalar(self, 1)?)))
+            }
             None => scalar(self, 0).map(Datum::Scalar),
         }
     }
 
-    fn enumerator(&self, kind: Die, location: &Location, width: Option<u64>) -> Result<String, Missing> {
-        let size = types::size_in_bits(Some(kind)).map(|bits| bits / 8).filter(|size| (1..=16).contains(size));
-        let plain = size.map(|size| BaseType { offset: 0, kind: NumberKind::Signed, size: size as u8 });
-        let base = types::underlying(kind.type_entry()).and_then(types::base_type).or(plain).ok_or(Missing::UnknownType)?;
+    fn enumerator(
+        &self,
+        kind: Die,
+        location: &Location,
+        width: Option<u64>,
+    ) -> Result<String, Missing> {
+        let size = types::size_in_bits(Some(kind))
+            .map(|bits| bits / 8)
+            .filter(|size| (1..=16).contains(size));
+        let plain =
+            size.map(|size| BaseType { offset: 0, kind: NumberKind::Signed, size: size as u8 });
+        let base = types::underlying(kind.type_entry())
+            .and_then(types::base_type)
+            .or(plain)
+            .ok_or(Missing::UnknownType)?;
         let number = self.number(base, location, width)?;
         let is_match = |enumerator: &Die| {
             let Some(value) = enumerator.attribute(gimli::DW_AT_const_value) else { return false };
             let value = value.unsigned().map(i128::from).or(value.signed().map(i128::from));
             value.is_some_and(|value| Number::new(base, value as u128) == number)
         };
-        Ok(kind.children().find(is_match).and_then(Die::name).map_or_else(|| number.to_string(), text))
+        Ok(kind
+            .children()
+            .find(is_match)
+            .and_then(Die::name)
+            .map_or_else(|| number.to_string(), text))
     }
 
     /// A pointer outside global memory starts with its address space, as in ROCgdb.
     fn pointer(&self, kind: Die, location: &Location) -> Result<String, Missing> {
-        let bits = types::size_in_bits(Some(kind)).filter(|bits| (8..=128).contains(bits)).ok_or(Missing::UnknownType)?;
+        let bits = types::size_in_bits(Some(kind))
+            .filter(|bits| (8..=128).contains(bits))
+            .ok_or(Missing::UnknownType)?;
         if let [part] = &location.flatten(bits.into())[..]
             && matches!(part.location.storage, Storage::ImplicitPointer(_))
         {
             return Ok("<synthetic pointer>".into());
         }
-        let address = self.number(BaseType { size: (bits / 8) as u8, ..BaseType::GENERIC }, location, None)?.bits();
+        let address = self
+            .number(BaseType { size: (bits / 8) as u8, ..BaseType::GENERIC }, location, None)?
+            .bits();
         Ok(match types::pointer_space(kind) {
             AddressSpace::Global | AddressSpace::Generic => format!("{address:#x}"),
             space => format!("{space}#{address:#x}"),
         })
     }
 
-    fn aggregate<T>(&mut self, items: impl Iterator<Item = T>, read: impl Fn(&mut Self, T) -> (Option<String>, Datum)) -> Datum {
+    fn aggregate<T>(
+        &mut self,
+        items: impl Iterator<Item = T>,
+        read: impl Fn(&mut Self, T) -> (Option<String>, Datum),
+    ) -> Datum {
         let mut found = Vec::new();
         self.depth += 1;
         for item in items {
@@ -178,30 +236,65 @@ impl Reader<'_> {
         self.depth -= 1;
         // If nothing of it is there, and all for one reason, that is said once.
         match found.first() {
-            Some((_, first @ Datum::Missing(_))) if found.iter().all(|item| item.1 == *first || item.1 == Datum::Elided) => first.clone(),
+            Some((_, first @ Datum::Missing(_)))
+                if found.iter().all(|item| item.1 == *first || item.1 == Datum::Elided) =>
+            {
+                first.clone()
+            }
             _ => Datum::Aggregate(found),
         }
     }
 
-    fn array(&mut self, element: Option<Die>, dimensions: &[Option<u64>], location: &Location) -> Result<Datum, Missing> {
-        let Some((count, inner)) = dimensions.split_first() else { return Ok(self.datum(element, Ok(location.clone()), None)) };
-        let stride = types::size_in_bits(element).and_then(|bits| inner.iter().try_fold(bits, |bits, &count| bits.checked_mul(count?)));
+    fn array(
+        &mut self,
+        element: Option<Die>,
+        dimensions: &[Option<u64>],
+        location: &Location,
+    ) -> Result<Datum, Missing> {
+        let Some((count, inner)) = dimensions.split_first() else {
+            return Ok(self.datum(element, Ok(location.clone()), None));
+        };
+        let stride = types::size_in_bits(element)
+            .and_then(|bits| inner.iter().try_fold(bits, |bits, &count| bits.checked_mul(count?)));
         let (count, stride) = count.zip(stride).ok_or(Missing::UnknownType)?;
         Ok(self.aggregate(0..count, |this, index| {
             let place = location.clone().moved(i128::from(stride) * i128::from(index));
-            (None, place.map_or(Err(Missing::OptimizedOut), |place| this.array(element, inner, &place)).unwrap_or_else(Datum::Missing))
+            (
+                None,
+                place
+                    .map_or(Err(Missing::OptimizedOut), |place| this.array(element, inner, &place))
+                    .unwrap_or_else(Datum::Missing),
+            )
         }))
     }
 
     fn record(&mut self, kind: Die, location: &Location) -> Datum {
-        let is_stored = |child: &Die| matches!(child.tag(), gimli::DW_TAG_member | gimli::DW_TAG_inheritance) && !child.has(gimli::DW_AT_declaration);
+        let is_stored = |child: &Die| {
+            matches!(child.tag(), gimli::DW_TAG_member | gimli::DW_TAG_inheritance)
+                && !child.has(gimli::DW_AT_declaration)
+        };
         // A composite may end early: the members past its end were optimised out.
         let size = types::size_in_bits(Some(kind)).map_or(0, u128::from);
-        let padded = (location.remaining() < size).then(|| Location::of_parts(location.flatten(size)).ok()).flatten();
+        let padded = (location.remaining() < size)
+            .then(|| Location::of_parts(location.flatten(size)).ok())
+            .flatten();
         self.aggregate(kind.children().filter(is_stored), |this, member| {
-            let base_name = || Some(format!("<{}>", text(member.type_entry().filter(|_| member.tag() == gimli::DW_TAG_inheritance)?.name()?)));
+            let base_name = || {
+                Some(format!(
+                    "<{}>",
+                    text(
+                        member
+                            .type_entry()
+                            .filter(|_| member.tag() == gimli::DW_TAG_inheritance)?
+                            .name()?
+                    )
+                ))
+            };
             let place = this.frame.locate_member(member, padded.as_ref().unwrap_or(location));
-            (member.name().map(text).or_else(base_name), this.datum(member.type_entry(), place, member.unsigned(gimli::DW_AT_bit_size)))
+            (
+                member.name().map(text).or_else(base_name),
+                this.datum(member.type_entry(), place, member.unsigned(gimli::DW_AT_bit_size)),
+            )
         })
     }
 }

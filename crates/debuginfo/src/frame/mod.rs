@@ -70,14 +70,23 @@ impl<'a> Program<'a> {
     pub fn new(dwarf: &'a Dwarf<'a>, load_bias: u64) -> Self {
         let object = dwarf.sections().object();
         let scratch = object.target().map(|target| Scratch::of(target.processor));
-        let mut program = Self { dwarf, load_bias, functions: Vec::new(), errors: Vec::new(), scratch };
+        let mut program =
+            Self { dwarf, load_bias, functions: Vec::new(), errors: Vec::new(), scratch };
         let symbols = object.symbols().unwrap_or_default();
-        let kernels: FxHashSet<_> = symbols.iter().filter_map(|symbol| symbol.name.strip_suffix(b".kd")).collect();
+        let kernels: FxHashSet<_> =
+            symbols.iter().filter_map(|symbol| symbol.name.strip_suffix(b".kd")).collect();
         let mut by_start = FxHashMap::default();
-        for Symbol { name, value, size, section, .. } in symbols.iter().filter(|symbol| symbol.kind == elf::STT_FUNC && symbol.size > 0) {
+        for Symbol { name, value, size, section, .. } in
+            symbols.iter().filter(|symbol| symbol.kind == elf::STT_FUNC && symbol.size > 0)
+        {
             let section = section.filter(|_| object.is_relocatable()).map(|index| index as u32);
             let range = AddressRange { section, start: value, end: value.wrapping_add(size) };
-            by_start.entry((section, value)).or_insert(Function { name, range, is_kernel: kernels.contains(name), fde: None });
+            by_start.entry((section, value)).or_insert(Function {
+                name,
+                range,
+                is_kernel: kernels.contains(name),
+                fde: None,
+            });
         }
         for fde in program.fdes() {
             let range = fde.range();
@@ -116,7 +125,8 @@ impl<'a> Program<'a> {
         let first = match self.dwarf.sections().object().is_relocatable() {
             true => 0..self.functions.len(),
             false => {
-                let after = self.functions.partition_point(|function| function.range.start <= address);
+                let after =
+                    self.functions.partition_point(|function| function.range.start <= address);
                 after.saturating_sub(1)..after
             }
         };
@@ -130,11 +140,24 @@ impl<'a> Program<'a> {
 
     /// The innermost frame of `wave`, which stopped at `pc`, for the source thread in `lane`.
     pub fn frame(&'a self, wave: &'a dyn WaveState, lane: Option<u32>, pc: u64) -> Frame<'a> {
-        Frame { program: self, wave, lane, pc, is_symbolic: false, outer: None, unwound: OnceCell::new() }
+        Frame {
+            program: self,
+            wave,
+            lane,
+            pc,
+            is_symbolic: false,
+            outer: None,
+            unwound: OnceCell::new(),
+        }
     }
 
     /// The same, but what `wave` doesn't hold becomes a formula, as does the lane if it is `None`.
-    pub fn symbolic_frame(&'a self, wave: &'a dyn WaveState, lane: Option<u32>, pc: u64) -> Frame<'a> {
+    pub fn symbolic_frame(
+        &'a self,
+        wave: &'a dyn WaveState,
+        lane: Option<u32>,
+        pc: u64,
+    ) -> Frame<'a> {
         Frame { is_symbolic: true, ..self.frame(wave, lane, pc) }
     }
 }
@@ -187,7 +210,9 @@ impl<'a> Frame<'a> {
     /// Where the contents that `register` has in this frame are. In an outer frame, a register that
     /// a call may overwrite is undefined unless it was saved.
     pub fn register(&self, register: Register) -> eval::Result<Location> {
-        self.outer.as_ref().map_or_else(|| Location::register(register), |outer| outer.get(register))
+        self.outer
+            .as_ref()
+            .map_or_else(|| Location::register(register), |outer| outer.get(register))
     }
 }
 

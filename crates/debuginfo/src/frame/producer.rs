@@ -44,7 +44,9 @@ impl Convention {
     pub fn of(cie: &crate::cfi::Cie, processor: Option<&Processor>) -> Self {
         match cie.code_alignment {
             1 => Self::Gcc,
-            _ => Self::Llvm { keeps_agprs: processor.is_some_and(|processor| processor.name != "gfx908") },
+            _ => Self::Llvm {
+                keeps_agprs: processor.is_some_and(|processor| processor.name != "gfx908"),
+            },
         }
     }
 
@@ -53,8 +55,12 @@ impl Convention {
     pub fn preserves(self, register: Register) -> bool {
         use RegisterKind::{Agpr, Sgpr, Vgpr};
         match (self, register.identity()) {
-            (Self::Llvm { .. }, Some((Sgpr, index))) => index > 32 && (index % 16 < 8 || index >= 96),
-            (Self::Llvm { .. }, Some((Vgpr, index))) => (40..256).contains(&index) && index % 16 >= 8,
+            (Self::Llvm { .. }, Some((Sgpr, index))) => {
+                index > 32 && (index % 16 < 8 || index >= 96)
+            }
+            (Self::Llvm { .. }, Some((Vgpr, index))) => {
+                (40..256).contains(&index) && index % 16 >= 8
+            }
             (Self::Llvm { keeps_agprs }, Some((Agpr, index))) => keeps_agprs && index >= 32,
             (Self::Gcc, Some((Sgpr, index))) => matches!(index, 14 | 15 | 32..),
             (Self::Gcc, Some((Vgpr, index))) => index >= 16,
@@ -74,7 +80,8 @@ pub(super) enum Producer {
 
 impl Producer {
     pub fn of(unit: Unit) -> Self {
-        let text = String::from_utf8_lossy(unit.top_string(gimli::DW_AT_producer).unwrap_or_default());
+        let text =
+            String::from_utf8_lossy(unit.top_string(gimli::DW_AT_producer).unwrap_or_default());
         let major = || text.split_once("clang version ")?.1.split('.').next()?.parse::<u32>().ok();
         if text.starts_with("GNU ") {
             Self::Gcc
@@ -103,13 +110,21 @@ fn is_vector(register: Register) -> bool {
 const GCC_SPAN: u32 = 4;
 
 /// What GCC means by `first` in a variable's location: 32 bits of it and of each that follows.
-pub(super) fn gcc_register(context: &dyn Context, first: Register, find: impl Fn(Register) -> Result<Location>) -> Result<Location> {
-    let Some((kind, index)) = first.identity().filter(|identity| identity.0.is_indexed()) else { return find(first) };
+pub(super) fn gcc_register(
+    context: &dyn Context,
+    first: Register,
+    find: impl Fn(Register) -> Result<Location>,
+) -> Result<Location> {
+    let Some((kind, index)) = first.identity().filter(|identity| identity.0.is_indexed()) else {
+        return find(first);
+    };
     let mut parts = Vec::new();
     for register in (index..index + GCC_SPAN).map_while(|index| Register::new(kind, index, 64)) {
         let mut location = find(register)?;
         if is_vector(register) {
-            location = Evaluator::new(context).starting_with(location).location(Builder::default().select_lane().expression())?;
+            location = Evaluator::new(context)
+                .starting_with(location)
+                .location(Builder::default().select_lane().expression())?;
         }
         parts.push(Part { bits: 32, location });
     }
@@ -118,7 +133,9 @@ pub(super) fn gcc_register(context: &dyn Context, first: Register, find: impl Fn
 
 /// What GCC means by a 32-bit register in a frame's rules: its value, extended with zeros.
 pub(super) fn gcc_frame_register(location: Location) -> Result<Location> {
-    Location::of_parts([location, Location::implicit(&[0; 4])].map(|location| Part { bits: 32, location }))
+    Location::of_parts(
+        [location, Location::implicit(&[0; 4])].map(|location| Part { bits: 32, location }),
+    )
 }
 
 /// Rewrites a location of upstream clang in the terms of the specification.
@@ -139,11 +156,15 @@ impl ClangLocation {
     /// `None` if `expression` isn't in clang's manner, and so is to be taken as it is.
     pub fn rewrite(&self, expression: Expression) -> Option<Builder> {
         let operations: Vec<Operation> = expression.operations().collect::<Result<_, _>>().ok()?;
-        let is_foreign = |operation: &Operation| operation.opcode.sub_opcode().is_some() || matches!(operation.opcode, Opcode::BRA | Opcode::SKIP);
+        let is_foreign = |operation: &Operation| {
+            operation.opcode.sub_opcode().is_some()
+                || matches!(operation.opcode, Opcode::BRA | Opcode::SKIP)
+        };
         if operations.iter().any(is_foreign) {
             return None;
         }
-        let is_piece = |operation: &Operation| matches!(operation.opcode, Opcode::PIECE | Opcode::BIT_PIECE);
+        let is_piece =
+            |operation: &Operation| matches!(operation.opcode, Opcode::PIECE | Opcode::BIT_PIECE);
         let mut out = Builder::default();
         for part in operations.split_inclusive(is_piece) {
             match part.split_last().filter(|(last, _)| is_piece(last)) {
@@ -157,27 +178,43 @@ impl ClangLocation {
         Some(out)
     }
 
-    fn part(&self, out: &mut Builder, expression: Expression, mut body: &[Operation], is_whole: bool) {
+    fn part(
+        &self,
+        out: &mut Builder,
+        expression: Expression,
+        mut body: &[Operation],
+        is_whole: bool,
+    ) {
         let says_value = body.last().is_some_and(|last| last.opcode == Opcode::STACK_VALUE);
         body = &body[..body.len() - usize::from(says_value)];
         // `lit<space>; swap; xderef` would load from memory, but it is meant as a tag.
         let mut tag = None;
         if let [rest @ .., number, swap, load] = body
-            && matches!((number.opcode, swap.opcode, load.opcode), (Opcode::LIT | Opcode::CONSTU, Opcode::SWAP, Opcode::XDEREF))
+            && matches!(
+                (number.opcode, swap.opcode, load.opcode),
+                (Opcode::LIT | Opcode::CONSTU, Opcode::SWAP, Opcode::XDEREF)
+            )
         {
             (body, tag) = (rest, self.producer.address_space(number.operands[0]));
         }
         let (Some(first), Some(last)) = (body.first(), body.last()) else { return };
         let is_value = says_value || last.opcode == Opcode::CONVERT;
         match (body.len(), first.opcode) {
-            (1, Opcode::REG | Opcode::REGX) => return self.in_register(out, first.register(), is_whole),
-            (1, Opcode::BREG | Opcode::BREGX) if !is_value && first.operands[1] == 0 && !self.is_address(first.register(), is_whole) => {
+            (1, Opcode::REG | Opcode::REGX) => {
+                return self.in_register(out, first.register(), is_whole);
+            }
+            (1, Opcode::BREG | Opcode::BREGX)
+                if !is_value
+                    && first.operands[1] == 0
+                    && !self.is_address(first.register(), is_whole) =>
+            {
                 return self.in_register(out, first.register(), is_whole);
             }
             _ => {}
         }
         // The tag says "generic" for any local of HIP, but an address of 32 bits can't be that.
-        let narrow = tag.filter(|&space| space == AddressSpace::Local).unwrap_or(AddressSpace::PrivateLane);
+        let narrow =
+            tag.filter(|&space| space == AddressSpace::Local).unwrap_or(AddressSpace::PrivateLane);
         let mut space = None;
         for operation in body {
             match operation.opcode {
@@ -190,18 +227,29 @@ impl ClangLocation {
                     space = Some(narrow);
                 }
                 Opcode::DEREF | Opcode::DEREF_SIZE => {
-                    in_space(out, space).0.extend(&expression.bytes[operation.offset..operation.end]);
-                    space = if operation.operands[0] == 4 { Some(narrow) } else { tag.or(Some(AddressSpace::Generic)) };
+                    in_space(out, space)
+                        .0
+                        .extend(&expression.bytes[operation.offset..operation.end]);
+                    space = if operation.operands[0] == 4 {
+                        Some(narrow)
+                    } else {
+                        tag.or(Some(AddressSpace::Generic))
+                    };
                 }
                 _ => out.0.extend(&expression.bytes[operation.offset..operation.end]),
             }
         }
-        if is_value { out.op(Opcode::STACK_VALUE, []) } else { in_space(out, space) };
+        if is_value {
+            out.op(Opcode::STACK_VALUE, [])
+        } else {
+            in_space(out, space)
+        };
     }
 
     /// Whether `bregx register, 0` gives the variable's address rather than the variable.
     fn is_address(&self, register: Register, is_whole: bool) -> bool {
-        self.counts_scratch(register) || is_whole && self.is_aggregate && self.size > 4 && is_vector(register)
+        self.counts_scratch(register)
+            || is_whole && self.is_aggregate && self.size > 4 && is_vector(register)
     }
 
     fn counts_scratch(&self, register: Register) -> bool {

@@ -79,7 +79,8 @@ impl<'a> Frame<'a> {
     fn unwound(&self) -> Result<&Unwound, Stop> {
         let unwind = || {
             let address = self.lookup_address();
-            let fde = self.function().and_then(|function| function.fde).ok_or(Stop::NoFde(address))?;
+            let fde =
+                self.function().and_then(|function| function.fde).ok_or(Stop::NoFde(address))?;
             let row = fde.row_at(address)?.ok_or(Stop::NoRule(address))?;
             Ok(Unwinder::new(self, fde, row).finish())
         };
@@ -93,7 +94,8 @@ impl<'a> Frame<'a> {
 
     /// Where the contents that `register` had on entry to the function are.
     pub fn entry_register(&self, register: Register) -> eval::Result<Location> {
-        let is_at_entry = self.function().is_some_and(|function| function.range.start == self.lookup_address());
+        let is_at_entry =
+            self.function().is_some_and(|function| function.range.start == self.lookup_address());
         if is_at_entry && register != Register::PC {
             return self.register(register);
         }
@@ -110,8 +112,18 @@ impl<'a> Frame<'a> {
             ReturnRule::Outermost => return Ok(None),
             ReturnRule::In(column) => column,
         };
-        let pc = unwound.caller.get(column)?.read_value(&Captured(self.wave), BaseType::GENERIC, 8)?.number()?.bits() as u64;
-        let caller = Self { pc, outer: Some(unwound.caller.clone()), unwound: OnceCell::new(), ..self.program.frame(self.wave, self.lane, pc) };
+        let pc = unwound
+            .caller
+            .get(column)?
+            .read_value(&Captured(self.wave), BaseType::GENERIC, 8)?
+            .number()?
+            .bits() as u64;
+        let caller = Self {
+            pc,
+            outer: Some(unwound.caller.clone()),
+            unwound: OnceCell::new(),
+            ..self.program.frame(self.wave, self.lane, pc)
+        };
         if caller.function().is_none() {
             return Err(Stop::OutsideCode(pc));
         }
@@ -155,11 +167,14 @@ struct Unwinder<'f, 'a> {
 
 impl<'f, 'a> Unwinder<'f, 'a> {
     fn new(frame: &'f Frame<'a>, fde: Fde<'a>, row: Row<'a>) -> Self {
-        let processor = frame.program.dwarf.sections().object().target().map(|target| target.processor);
+        let processor =
+            frame.program.dwarf.sections().object().target().map(|target| target.processor);
         let convention = Convention::of(&fde.cie, processor);
-        let exec = Register::new(RegisterKind::Exec, 0, frame.wave.wave_size()).unwrap_or(Register(17));
+        let exec =
+            Register::new(RegisterKind::Exec, 0, frame.wave.wave_size()).unwrap_or(Register(17));
         let cfa = Err(Error::ill_formed("the rule for the CFA depends on the CFA"));
-        let mut unwinder = Self { frame, fde, row, convention, cfa, exec, current: Cell::default() };
+        let mut unwinder =
+            Self { frame, fde, row, convention, cfa, exec, current: Cell::default() };
         unwinder.cfa = unwinder.find_cfa();
         if convention != Convention::Gcc && frame.outer.is_none() {
             unwinder.drop_stale_rules();
@@ -172,7 +187,11 @@ impl<'f, 'a> Unwinder<'f, 'a> {
     }
 
     fn find_cfa(&self) -> eval::Result<Location> {
-        let (register, offset, space) = match self.row.cfa.ok_or_else(|| Error::unavailable("the CFA has no rule"))? {
+        let (register, offset, space) = match self
+            .row
+            .cfa
+            .ok_or_else(|| Error::unavailable("the CFA has no rule"))?
+        {
             CfaRule::Expression(expression) => return Evaluator::new(self).location(expression),
             CfaRule::Register { register, offset, space } => (register, offset, space.unwrap_or(0)),
         };
@@ -180,7 +199,9 @@ impl<'f, 'a> Unwinder<'f, 'a> {
         let mut formula = Builder::default();
         formula.op(Opcode::REGX, [register.0.into()]).op(Opcode::DEREF_SIZE, [size.into()]);
         // clang 23 says "wave bytes" even where the register counts a lane's.
-        if space == AddressSpace::PrivateWave as u64 && self.frame.program.scratch == Some(Scratch::Flat) {
+        if space == AddressSpace::PrivateWave as u64
+            && self.frame.program.scratch == Some(Scratch::Flat)
+        {
             formula.with(self.scratch_shift(), Opcode::SHL);
         }
         formula.with(offset, Opcode::PLUS).with(space as i64, Opcode::FORM_ASPACE_ADDRESS);
@@ -191,7 +212,9 @@ impl<'f, 'a> Unwinder<'f, 'a> {
     fn cfa_register(row: &Row) -> Option<Register> {
         match row.cfa? {
             CfaRule::Register { register, .. } => Some(register),
-            CfaRule::Expression(expression) => expression.operation_at(0).ok().map(|first| first.register()),
+            CfaRule::Expression(expression) => {
+                expression.operation_at(0).ok().map(|first| first.register())
+            }
         }
     }
 
@@ -211,7 +234,8 @@ impl<'f, 'a> Unwinder<'f, 'a> {
         if before && (is_outside || self.has_reloaded_lanes()) {
             // The scalar registers were all restored before the lanes that held them, but for s33.
             self.row.registers.retain(|(register, rule)| {
-                register.kind().is_some_and(RegisterKind::is_vector) || !matches!(rule, Rule::Expression(_))
+                register.kind().is_some_and(RegisterKind::is_vector)
+                    || !matches!(rule, Rule::Expression(_))
             });
             self.row.set(Register::PC, Some(Rule::Expression(RETURN_REGISTERS)));
             self.row.set(Register::FRAME_POINTER, Some(Rule::Undefined));
@@ -230,12 +254,17 @@ impl<'f, 'a> Unwinder<'f, 'a> {
             self.row.rule(vector).filter(|rule| matches!(rule, Rule::Offset(_)))?;
             let saved = self.entry_register(vector).ok()?;
             let same = |location: &Location, bits| {
-                let [now, then] = [location.clone(), saved.clone().moved(location.offset() as i128).ok()?].map(|l| l.read(self.frame.wave, bits));
+                let [now, then] =
+                    [location.clone(), saved.clone().moved(location.offset() as i128).ok()?]
+                        .map(|l| l.read(self.frame.wave, bits));
                 Some(now == then && !now.has_uncaptured())
             };
             // The return address must agree too: a kernel's frame pointer is 0, like a fresh lane.
             let parts = self.entry_register(Register::PC).ok()?.flatten(64);
-            let in_vector = |part: &eval::Part| part.location.storage == lane.storage && same(&part.location, part.bits as u32) == Some(true);
+            let in_vector = |part: &eval::Part| {
+                part.location.storage == lane.storage
+                    && same(&part.location, part.bits as u32) == Some(true)
+            };
             Some(same(&lane, 32)? && parts.iter().all(in_vector))
         };
         holds_old_contents() == Some(true)
@@ -259,28 +288,45 @@ impl<'f, 'a> Unwinder<'f, 'a> {
             Rule::Offset(offset) => self.cfa.clone()?.moved(8 * i128::from(offset)),
             Rule::ValueOffset(offset) => as_value(self.cfa.clone()?.moved(8 * i128::from(offset))?),
             // GCC computes the return address itself, and calls that its location.
-            Rule::Expression(expression) if self.convention != Convention::Gcc || register != Register::PC => {
+            Rule::Expression(expression)
+                if self.convention != Convention::Gcc || register != Register::PC =>
+            {
                 let location = with_cfa().location(expression)?;
                 // Flat, so that composites don't nest deeper with each frame.
                 match (&location.storage, register.size()) {
-                    (Storage::Composite(_), Some(size)) => Location::of_parts(location.flatten(8 * u128::from(size))),
+                    (Storage::Composite(_), Some(size)) => {
+                        Location::of_parts(location.flatten(8 * u128::from(size)))
+                    }
                     _ => Ok(location),
                 }
             }
-            Rule::Expression(expression) | Rule::ValueExpression(expression) => as_value(with_cfa().location(expression)?),
+            Rule::Expression(expression) | Rule::ValueExpression(expression) => {
+                as_value(with_cfa().location(expression)?)
+            }
         }
     }
 
     /// The caller's stack pointer, for which no producer has a rule.
     fn stack_pointer(&self) -> Vec<(Register, eval::Result<Location>)> {
-        let known = |value: Option<u64>| Ok(value.map_or(Location::UNDEFINED, |value| Location::implicit(&(value as u32).to_le_bytes())));
+        let known = |value: Option<u64>| {
+            Ok(value.map_or(Location::UNDEFINED, |value| {
+                Location::implicit(&(value as u32).to_le_bytes())
+            }))
+        };
         let cfa = self.cfa.as_ref().ok().and_then(Location::address).map(|(_, address)| address);
         if self.convention == Convention::Gcc {
-            return [(16, 0), (17, 32)].map(|(index, shift)| (Register(32 + index), known(cfa.map(|cfa| cfa >> shift)))).into();
+            return [(16, 0), (17, 32)]
+                .map(|(index, shift)| (Register(32 + index), known(cfa.map(|cfa| cfa >> shift))))
+                .into();
         }
         // A frame that saves s34 may be realigned, and then its CFA is past the caller's pointer.
-        let shift = if self.frame.program.scratch == Some(Scratch::Flat) { self.scratch_shift() } else { 0 };
-        let is_exact = Self::cfa_register(&self.row) == Some(Register::STACK_POINTER) || self.row.rule(BASE_POINTER).is_none();
+        let shift = if self.frame.program.scratch == Some(Scratch::Flat) {
+            self.scratch_shift()
+        } else {
+            0
+        };
+        let is_exact = Self::cfa_register(&self.row) == Some(Register::STACK_POINTER)
+            || self.row.rule(BASE_POINTER).is_none();
         vec![(Register::STACK_POINTER, known(cfa.filter(|_| is_exact).map(|cfa| cfa >> shift)))]
     }
 
@@ -289,14 +335,23 @@ impl<'f, 'a> Unwinder<'f, 'a> {
         let mut moved = frame.outer.as_ref().map(|outer| outer.moved.clone()).unwrap_or_default();
         moved.retain(|&register, _| convention.preserves(register));
         moved.extend(self.stack_pointer());
-        let is_default = |register, rule| rule == Rule::Undefined && !convention.preserves(register);
-        for &(register, _) in row.registers.iter().filter(|&&(register, rule)| !is_default(register, rule)) {
+        let is_default =
+            |register, rule| rule == Rule::Undefined && !convention.preserves(register);
+        for &(register, _) in
+            row.registers.iter().filter(|&&(register, rule)| !is_default(register, rule))
+        {
             moved.insert(register, self.entry_register(register));
         }
         let active_lanes = self.entry_register(self.exec).unwrap_or(Location::UNDEFINED);
         let column = self.fde.cie.return_column;
-        let return_rule = row.rule(column).map(|rule| if rule == Rule::Undefined { ReturnRule::Outermost } else { ReturnRule::In(column) });
-        Unwound { caller: Registers { moved, convention: *convention, active_lanes }, return_rule, cfa: self.cfa }
+        let return_rule = row.rule(column).map(|rule| {
+            if rule == Rule::Undefined { ReturnRule::Outermost } else { ReturnRule::In(column) }
+        });
+        Unwound {
+            caller: Registers { moved, convention: *convention, active_lanes },
+            return_rule,
+            cfa: self.cfa,
+        }
     }
 }
 
@@ -328,8 +383,13 @@ impl Context for Unwinder<'_, '_> {
             return gcc_frame_register(location);
         }
         // Without the mask on entry, a lane that is off now may or may not have been saved.
-        let is_unsaved_side = self.current.get().0 == Some(register) && register.kind().is_some_and(RegisterKind::is_vector);
-        Ok(if is_unsaved_side && self.row.rule(self.exec).is_none() { Location::UNDEFINED } else { location })
+        let is_unsaved_side = self.current.get().0 == Some(register)
+            && register.kind().is_some_and(RegisterKind::is_vector);
+        Ok(if is_unsaved_side && self.row.rule(self.exec).is_none() {
+            Location::UNDEFINED
+        } else {
+            location
+        })
     }
 
     fn entry_register(&self, register: Register) -> eval::Result<Location> {
@@ -341,7 +401,9 @@ impl Context for Unwinder<'_, '_> {
         };
         let outer = self.current.get();
         if outer.1 == MAX_RULE_CHAIN {
-            return Err(Error::ill_formed("the rules for registers depend on one another in a cycle"));
+            return Err(Error::ill_formed(
+                "the rules for registers depend on one another in a cycle",
+            ));
         }
         self.current.set((Some(register), outer.1 + 1));
         let location = self.follow(register, rule);

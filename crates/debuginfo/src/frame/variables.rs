@@ -2,13 +2,15 @@
 
 use super::producer::{ClangLocation, Producer, Scratch, gcc_register};
 use super::{Frame, types};
+use crate::Register;
 use crate::constants::DW_AT_LLVM_LANE_PC;
-use crate::eval::{BaseType, Context, Error, Evaluator, Location, Procedure, Reference, Result, Storage};
+use crate::eval::{
+    BaseType, Context, Error, Evaluator, Location, Procedure, Reference, Result, Storage,
+};
 use crate::expr::{Builder, Expression, Opcode};
 use crate::info::{Die, Unit, Value};
 use crate::lists::Coverage;
 use crate::wave::WaveState;
-use crate::Register;
 use gimli::DwAt;
 use rustc_hash::FxHashSet;
 
@@ -33,16 +35,28 @@ impl Call<'_> {
 }
 
 fn variables_in(scope: Die<'_>) -> impl Iterator<Item = Die<'_>> {
-    let is_variable = |entry: &Die| matches!(entry.tag(), gimli::DW_TAG_variable | gimli::DW_TAG_formal_parameter | gimli::DW_TAG_constant);
+    let is_variable = |entry: &Die| {
+        matches!(
+            entry.tag(),
+            gimli::DW_TAG_variable | gimli::DW_TAG_formal_parameter | gimli::DW_TAG_constant
+        )
+    };
     let is_pack = |entry: &Die| entry.tag() == gimli::DW_TAG_GNU_formal_parameter_pack;
-    let unpacked = move |child| std::iter::once(child).chain(Some(child).filter(is_pack).into_iter().flat_map(Die::children));
-    scope.children().flat_map(unpacked).filter(move |entry| is_variable(entry) && !entry.has(gimli::DW_AT_declaration))
+    let unpacked = move |child| {
+        std::iter::once(child)
+            .chain(Some(child).filter(is_pack).into_iter().flat_map(Die::children))
+    };
+    scope
+        .children()
+        .flat_map(unpacked)
+        .filter(move |entry| is_variable(entry) && !entry.has(gimli::DW_AT_declaration))
 }
 
 /// The variables of `scope`, and those of its abstract origin that this instance lost.
 fn all_variables(scope: Die) -> Vec<Die> {
     let mut variables: Vec<Die> = variables_in(scope).collect();
-    let present: FxHashSet<u64> = variables.iter().filter_map(|variable| variable.origin()).map(Die::offset).collect();
+    let present: FxHashSet<u64> =
+        variables.iter().filter_map(|variable| variable.origin()).map(Die::offset).collect();
     let declared = scope.reference(gimli::DW_AT_abstract_origin).into_iter().flat_map(variables_in);
     variables.extend(declared.filter(|variable| !present.contains(&variable.offset())));
     variables
@@ -63,22 +77,30 @@ impl<'a> Frame<'a> {
     /// The same from `unit`, which may be the split unit of [`Self::unit`]. A lane that has
     /// diverged is shown where it waits, if `DW_AT_LLVM_lane_pc` tells that.
     pub fn calls_in<'u>(&self, unit: Unit<'u>) -> Vec<Call<'u>> {
-        let waiting = self.lane.and_then(|lane| self.lane_pc(unit, lane).ok()?).filter(|&pc| pc != self.pc);
-        let address = waiting.map_or(self.lookup_address(), |pc| pc.wrapping_sub(self.program.load_bias));
+        let waiting =
+            self.lane.and_then(|lane| self.lane_pc(unit, lane).ok()?).filter(|&pc| pc != self.pc);
+        let address =
+            waiting.map_or(self.lookup_address(), |pc| pc.wrapping_sub(self.program.load_bias));
         let mut calls: Vec<Call> = Vec::new();
         for scope in unit.scopes_at(address) {
             if matches!(scope.tag(), gimli::DW_TAG_subprogram | gimli::DW_TAG_inlined_subroutine) {
                 if let Some(caller) = calls.last_mut() {
-                    caller.file = scope.unsigned(gimli::DW_AT_call_file).and_then(|index| unit.file_path(index));
+                    caller.file = scope
+                        .unsigned(gimli::DW_AT_call_file)
+                        .and_then(|index| unit.file_path(index));
                     caller.line = scope.unsigned(gimli::DW_AT_call_line);
                 }
                 calls.push(Call { entry: scope, file: None, line: None, variables: Vec::new() });
             }
-            calls.last_mut().into_iter().for_each(|call| call.variables.extend(all_variables(scope)));
+            calls
+                .last_mut()
+                .into_iter()
+                .for_each(|call| call.variables.extend(all_variables(scope)));
         }
         let row = unit.line_program().and_then(|program| program.ok()?.row_at(address));
         if let Some((innermost, row)) = calls.last_mut().zip(row) {
-            (innermost.file, innermost.line) = (unit.file_path(row.file), Some(row.line.into()).filter(|&line| line != 0));
+            (innermost.file, innermost.line) =
+                (unit.file_path(row.file), Some(row.line.into()).filter(|&line| line != 0));
         }
         calls.reverse();
         calls
@@ -86,8 +108,13 @@ impl<'a> Frame<'a> {
 
     /// The variables of `unit` that are outside any function.
     pub fn globals(unit: Unit) -> Vec<Die> {
-        let is_scope = |entry: &Die| entry.parent().is_none() || entry.tag() == gimli::DW_TAG_namespace;
-        unit.entries().filter(is_scope).flat_map(variables_in).filter(|variable| variable.name().is_some()).collect()
+        let is_scope =
+            |entry: &Die| entry.parent().is_none() || entry.tag() == gimli::DW_TAG_namespace;
+        unit.entries()
+            .filter(is_scope)
+            .flat_map(variables_in)
+            .filter(|variable| variable.name().is_some())
+            .collect()
     }
 
     /// Where `lane` is in the source, by `DW_AT_LLVM_lane_pc`. `None` if it never entered the
@@ -95,10 +122,16 @@ impl<'a> Frame<'a> {
     pub fn lane_pc(&self, unit: Unit, lane: u32) -> Result<Option<u64>> {
         let scopes = unit.scopes_at(self.lookup_address());
         let scope = scopes.into_iter().rfind(|scope| scope.has(DW_AT_LLVM_LANE_PC));
-        let scope = scope.ok_or_else(|| Error::unavailable("the function doesn't tell where its lanes are"))?;
+        let scope = scope
+            .ok_or_else(|| Error::unavailable("the function doesn't tell where its lanes are"))?;
         let context = InUnit::new(self, scope);
-        let Some(expression) = context.expression_of(scope, DW_AT_LLVM_LANE_PC)? else { return Ok(None) };
-        let found = Evaluator::new(&context).location(expression)?.moved(64 * i128::from(lane))?.read(self.wave, 64);
+        let Some(expression) = context.expression_of(scope, DW_AT_LLVM_LANE_PC)? else {
+            return Ok(None);
+        };
+        let found = Evaluator::new(&context)
+            .location(expression)?
+            .moved(64 * i128::from(lane))?
+            .read(self.wave, 64);
         match found.bytes.first_chunk() {
             _ if found.has_undefined() => Ok(None),
             Some(&bytes) if !found.has_uncaptured() => Ok(Some(u64::from_le_bytes(bytes))),
@@ -130,12 +163,16 @@ impl<'a> Frame<'a> {
         let mut location = match context.expression_of(member, gimli::DW_AT_data_member_location)? {
             // DWARF 2 adds a constant in this way, which the extensions allow only for global memory.
             Some(expression) => match expression.operation_at(0) {
-                Ok(only) if only.opcode == Opcode::PLUS_UCONST && only.end == expression.bytes.len() => {
+                Ok(only)
+                    if only.opcode == Opcode::PLUS_UCONST && only.end == expression.bytes.len() =>
+                {
                     object.clone().moved(8 * i128::from(only.operands[0]))?
                 }
                 _ => Evaluator::new(&context).starting_with(object.clone()).location(expression)?,
             },
-            None => object.clone().moved(8 * i128::from(member.unsigned(gimli::DW_AT_data_member_location).unwrap_or(0)))?,
+            None => object.clone().moved(
+                8 * i128::from(member.unsigned(gimli::DW_AT_data_member_location).unwrap_or(0)),
+            )?,
         };
         if let Some(bits) = types::bit_field_offset(member) {
             location = location.moved(bits)?;
@@ -152,9 +189,12 @@ fn constant(variable: Die) -> Option<Location> {
         Value::Block(bytes) => return Some(Location::implicit(bytes)),
         Value::Signed(number) => i128::from(number),
         Value::Constant(number) => number.into(),
-        value => return Some(Location::implicit(&[holder.unit().string(value)?.ok()?, &[0]].concat())),
+        value => {
+            return Some(Location::implicit(&[holder.unit().string(value)?.ok()?, &[0]].concat()));
+        }
     };
-    let size = types::size_in_bits(variable.type_entry()).map_or(8, |bits| bits.div_ceil(8).min(16));
+    let size =
+        types::size_in_bits(variable.type_entry()).map_or(8, |bits| bits.div_ceil(8).min(16));
     Some(Location::implicit(&number.to_le_bytes()[..size as usize]))
 }
 
@@ -171,13 +211,23 @@ struct InUnit<'c> {
 
 impl<'c> InUnit<'c> {
     fn new(frame: &'c Frame<'c>, entry: Die<'c>) -> Self {
-        let function = std::iter::once(entry).chain(entry.ancestors()).find(|scope| scope.tag() == gimli::DW_TAG_subprogram);
-        Self { frame, unit: entry.unit(), producer: Producer::of(entry.unit()), function, object: None }
+        let function = std::iter::once(entry)
+            .chain(entry.ancestors())
+            .find(|scope| scope.tag() == gimli::DW_TAG_subprogram);
+        Self {
+            frame,
+            unit: entry.unit(),
+            producer: Producer::of(entry.unit()),
+            function,
+            object: None,
+        }
     }
 
     /// The expression that the attribute `name` has at the frame's address.
     fn expression_of(&self, entry: Die<'c>, name: DwAt) -> Result<Option<Expression<'c>>> {
-        let (unit, Some(attribute)) = (entry.unit(), entry.attribute(name)) else { return Ok(None) };
+        let (unit, Some(attribute)) = (entry.unit(), entry.attribute(name)) else {
+            return Ok(None);
+        };
         let mut found = attribute.expression();
         for item in unit.location_list(&attribute).transpose()?.into_iter().flatten() {
             match item? {
@@ -193,16 +243,28 @@ impl<'c> InUnit<'c> {
     }
 
     fn frame_base_expression(&self) -> Result<Option<Expression<'c>>> {
-        self.function.map_or(Ok(None), |function| self.expression_of(function, gimli::DW_AT_frame_base))
+        self.function
+            .map_or(Ok(None), |function| self.expression_of(function, gimli::DW_AT_frame_base))
     }
 
     /// How to read the locations of `variable` if they are upstream clang's.
     fn clang_rules(&self, variable: Die) -> Result<Option<ClangLocation>> {
-        let base = self.frame_base_expression()?.filter(|base| !base.bytes.is_empty()).map(|base| base.operation_at(0)).transpose()?;
-        if self.producer == Producer::Gcc || base.is_some_and(|base| !matches!(base.opcode, Opcode::REG | Opcode::REGX)) {
+        let base = self
+            .frame_base_expression()?
+            .filter(|base| !base.bytes.is_empty())
+            .map(|base| base.operation_at(0))
+            .transpose()?;
+        if self.producer == Producer::Gcc
+            || base.is_some_and(|base| !matches!(base.opcode, Opcode::REG | Opcode::REGX))
+        {
             return Ok(None);
         }
-        let scratch_shift = match self.frame.program.scratch.ok_or_else(|| Error::unavailable("the processor is unknown"))? {
+        let scratch_shift = match self
+            .frame
+            .program
+            .scratch
+            .ok_or_else(|| Error::unavailable("the processor is unknown"))?
+        {
             Scratch::Buffer => self.frame.wave.wave_size().trailing_zeros(),
             Scratch::Flat => 0,
         };
@@ -215,8 +277,16 @@ impl<'c> InUnit<'c> {
         }))
     }
 
-    fn as_meant(&self, register: Register, find: impl Fn(Register) -> Result<Location>) -> Result<Location> {
-        if self.producer == Producer::Gcc { gcc_register(self, register, find) } else { find(register) }
+    fn as_meant(
+        &self,
+        register: Register,
+        find: impl Fn(Register) -> Result<Location>,
+    ) -> Result<Location> {
+        if self.producer == Producer::Gcc {
+            gcc_register(self, register, find)
+        } else {
+            find(register)
+        }
     }
 }
 
@@ -242,14 +312,18 @@ impl Context for InUnit<'_> {
     }
 
     fn frame_base(&self) -> Result<Location> {
-        let expression = self.frame_base_expression()?.ok_or_else(|| Error::ill_formed("there is no frame base to count from"))?;
+        let expression = self
+            .frame_base_expression()?
+            .ok_or_else(|| Error::ill_formed("there is no frame base to count from"))?;
         let inner = Self { function: None, ..*self };
         let base = Evaluator::new(&inner).location(expression)?;
         if !matches!(base.storage, Storage::Register(_) | Storage::Composite(_)) {
             return Ok(base);
         }
         // A register stands for the address that it holds.
-        Evaluator::new(&inner).starting_with(base).location(Builder::default().op(Opcode::DEREF, []).expression())
+        Evaluator::new(&inner)
+            .starting_with(base)
+            .location(Builder::default().op(Opcode::DEREF, []).expression())
     }
 
     fn object(&self) -> Result<Location> {
@@ -262,12 +336,16 @@ impl Context for InUnit<'_> {
 
     fn indexed_address(&self, index: u64) -> Result<u64> {
         let address = self.unit.indexed_address(index);
-        address.map(|address| address.value).ok_or_else(|| Error::ill_formed(format!("the address table has no entry {index}")))
+        address
+            .map(|address| address.value)
+            .ok_or_else(|| Error::ill_formed(format!("the address table has no entry {index}")))
     }
 
     fn base_type(&self, offset: u64) -> Result<BaseType> {
         let base = self.unit.entry_at(offset).and_then(types::base_type);
-        let base = base.ok_or_else(|| Error::ill_formed(format!("the entry at {offset:#x} is no base type of up to 16 bytes")))?;
+        let base = base.ok_or_else(|| {
+            Error::ill_formed(format!("the entry at {offset:#x} is no base type of up to 16 bytes"))
+        })?;
         Ok(BaseType { offset: offset as u32, ..base })
     }
 
@@ -277,7 +355,9 @@ impl Context for InUnit<'_> {
             Reference::InSection(offset) => Value::SectionReference(offset),
         });
         let entry = entry.ok_or_else(|| Error::ill_formed("the operation refers to no entry"))?;
-        let is_list = entry.attribute(gimli::DW_AT_location).is_some_and(|location| location.expression().is_none());
+        let is_list = entry
+            .attribute(gimli::DW_AT_location)
+            .is_some_and(|location| location.expression().is_none());
         Ok(match self.expression_of(entry, gimli::DW_AT_location)? {
             Some(_) if entry.unit().header() != self.unit.header() => {
                 return Err(Error::unavailable("expressions of other units aren't followed"));
