@@ -48,7 +48,7 @@ impl<'a> Linked<'a> {
                 self.provide(id, anchor, visibility);
             }
         }
-        self.define_section_bounds();
+
         let dynamic = self.symbols.intern(b"_DYNAMIC");
         self.symbols[dynamic].mentioned = true;
         self.provide(dynamic, Anchor::Start(b".dynamic"), elf::STV_HIDDEN);
@@ -89,8 +89,9 @@ impl<'a> Linked<'a> {
         Ok(())
     }
 
-    /// `__start_NAME` and `__stop_NAME` bound a section whose name is a C identifier.
-    fn define_section_bounds(&mut self) {
+    /// `__start_NAME` and `__stop_NAME` bound a section whose name is a C identifier. As in
+    /// `ld.lld`, they don't keep it from garbage collection.
+    pub(crate) fn define_section_bounds(&mut self) {
         let mut section_names: Option<FxHashSet<&[u8]>> = None;
         for id in 0..self.symbols.all.len() as GlobalId {
             let symbol = &self.symbols[id];
@@ -102,7 +103,7 @@ impl<'a> Linked<'a> {
             let names = section_names.get_or_insert_with(|| {
                 let sections = self.files.iter().flat_map(|file| &file.sections);
                 sections
-                    .filter(|section| section.state != State::Dropped)
+                    .filter(|section| section.state == State::Live)
                     .map(|section| section.header.name)
                     .collect()
             });

@@ -91,6 +91,7 @@ pub fn link<'a>(inputs: &'a [Input<'a>], options: &'a Options) -> Result<Linked<
     };
     linked.define_linker_symbols()?;
     linked.find_live_sections()?;
+    linked.define_section_bounds();
     linked.scan_relocations()?;
     let frames = linked.select_frames()?;
     let exports = linked.select_exports();

@@ -3,7 +3,6 @@
 use gcnkit_object::elf;
 use rustc_hash::FxHashMap;
 
-use crate::anchors::Anchor;
 use crate::input::{File, InputSection, State};
 use crate::symbols::{Definition, Subject};
 use crate::{Error, Linked};
@@ -15,13 +14,11 @@ type SectionId = (u32, u32);
 const KEPT_PREFIXES: [&[u8]; 4] = [b".init", b".fini", b".ctors", b".dtors"];
 
 #[derive(Default)]
-struct Marker<'a> {
+struct Marker {
     /// Live sections whose references are yet to be followed.
     pending: Vec<SectionId>,
     /// The sections that `SHF_LINK_ORDER` attaches to each section.
     attachments: FxHashMap<SectionId, Vec<u32>>,
-    /// The sections that `__start_NAME` and `__stop_NAME` would keep.
-    by_name: FxHashMap<&'a [u8], Vec<SectionId>>,
 }
 
 impl<'a> Linked<'a> {
@@ -84,7 +81,7 @@ impl<'a> Linked<'a> {
     }
 
     /// Fills the marker's indexes, and gives the sections that are kept whatever refers to them.
-    fn prepare(&mut self, marker: &mut Marker<'a>) -> Vec<SectionId> {
+    fn prepare(&mut self, marker: &mut Marker) -> Vec<SectionId> {
         let mut roots = Vec::new();
         for (file_index, file) in (0..).zip(&mut self.files) {
             let loaded_groups: Vec<bool> = (file.groups.iter())
@@ -104,39 +101,29 @@ impl<'a> Linked<'a> {
                     section.group.is_some_and(|group| loaded_groups[group as usize]),
                 ) {
                     roots.push(id);
-                } else if !section.header.name.starts_with(b".") {
-                    marker.by_name.entry(section.header.name).or_default().push(id);
                 }
             }
         }
         roots
     }
 
-    fn keep_subject(&mut self, marker: &mut Marker<'a>, subject: Subject, addend: i64) {
+    fn keep_subject(&mut self, marker: &mut Marker, subject: Subject, addend: i64) {
         if let Subject::Global(id) = subject {
             self.symbols[id].used = true;
         }
-        match self.referent(subject, addend).0 {
-            Definition::Section { file, section, offset } => {
-                let section = self.keep(marker, (file, section));
-                if let Some(piece) = section.piece_at(offset) {
-                    section.pieces[piece].live = true;
-                }
+        if let Definition::Section { file, section, offset } = self.referent(subject, addend).0 {
+            let section = self.keep(marker, (file, section));
+            if let Some(piece) = section.piece_at(offset) {
+                section.pieces[piece].live = true;
             }
-            Definition::Anchor(Anchor::Start(name) | Anchor::Stop(name)) => {
-                for id in marker.by_name.remove(name).unwrap_or_default() {
-                    self.keep_whole(marker, id);
-                }
-            }
-            _ => {}
         }
     }
 
-    fn keep_whole(&mut self, marker: &mut Marker<'a>, id: SectionId) {
+    fn keep_whole(&mut self, marker: &mut Marker, id: SectionId) {
         self.keep(marker, id).pieces.iter_mut().for_each(|piece| piece.live = true);
     }
 
-    fn keep(&mut self, marker: &mut Marker<'a>, id: SectionId) -> &mut InputSection<'a> {
+    fn keep(&mut self, marker: &mut Marker, id: SectionId) -> &mut InputSection<'a> {
         let section = &mut self.files[id.0 as usize].sections[id.1 as usize];
         if section.state == State::Unused {
             section.state = State::Live;

@@ -24,6 +24,7 @@
 //! from. All that knows DWARF is in the module `dwarf`.
 
 mod answers;
+mod debug_file;
 mod dwarf;
 mod intervals;
 mod symbols;
@@ -31,6 +32,7 @@ mod symbols;
 use std::sync::OnceLock;
 
 pub use answers::{Frame, Function, Line, Location, SourceFile, Symbol, Variable};
+pub use debug_file::DebugFileSearch;
 pub use dwarf::SplitUnits;
 use gcnkit_debuginfo::info::Dwarf;
 pub use gcnkit_debuginfo::{Address, Error};

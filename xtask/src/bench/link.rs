@@ -1,3 +1,51 @@
 //! Timings of `link`.
 
-pub const JOBS: &[super::Job] = &[];
+#[path = "../conformance/link/program.rs"]
+#[allow(clippy::duplicate_mod, reason = "the areas of the checks are private")]
+mod program;
+
+use std::ffi::OsStr;
+
+use anyhow::Result;
+
+use super::{Job, Race};
+use crate::workbench::{Workbench, llvm};
+use program::{fortran_library, program};
+
+pub const JOBS: &[Job] = &[
+    Job {
+        name: "link sort.o",
+        goal: 2.0,
+        prepare: |workbench| race(workbench, &[], &[workbench.corpus("sort.o")]),
+    },
+    Job {
+        name: "link 300 objects",
+        goal: 2.0,
+        prepare: |workbench| race(workbench, &[], &program(workbench, 300)?),
+    },
+    Job {
+        name: "link --gc-sections 300 objects",
+        goal: 2.0,
+        prepare: |workbench| race(workbench, &["--gc-sections"], &program(workbench, 300)?),
+    },
+    Job {
+        name: "link --whole-archive libgfortran.a",
+        goal: 2.0,
+        prepare: |workbench| {
+            race(workbench, &["-Bsymbolic", "--whole-archive"], &fortran_library(workbench)?)
+        },
+    },
+];
+
+fn race(workbench: &Workbench, flags: &[&str], inputs: &[impl AsRef<OsStr>]) -> Result<Race> {
+    let [mut ours, mut theirs] = [workbench.gcnkit("link"), llvm("ld.lld")];
+    for linker in [&mut ours, &mut theirs] {
+        linker
+            .arg("-shared")
+            .args(flags)
+            .args(inputs)
+            .arg("-o")
+            .arg(workbench.scratch("linked.co"));
+    }
+    Ok(Race::new(&ours).peer("ld.lld", &theirs))
+}

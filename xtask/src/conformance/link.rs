@@ -1,3 +1,123 @@
-//! Checks of `link`.
+//! Checks of `link`: every section, segment and header field against `ld.lld`'s.
 
-pub const CHECKS: &[super::Check] = &[];
+#[path = "../../../crates/link/tests/compare/mod.rs"]
+mod compare;
+mod program;
+
+use std::ffi::OsString;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use rayon::prelude::*;
+
+use super::Check;
+use crate::oracle::stdout;
+use crate::workbench::{Workbench, files_in, llvm};
+use program::{fortran_library, program};
+
+pub const CHECKS: &[Check] = &[
+    Check { name: "link/llvm-suite", run: |workbench| workbench.llvm_suite(&["--tool", "link"]) },
+    Check { name: "link/single-objects", run: single_objects },
+    Check { name: "link/many-objects", run: many_objects },
+    Check { name: "link/libgfortran", run: libgfortran },
+    Check { name: "link/clang", run: as_clangs_linker },
+];
+
+const FLAG_SETS: &[&str] = &[
+    "",
+    "--gc-sections --eh-frame-hdr",
+    "-Bsymbolic --apply-dynamic-relocs --hash-style=sysv -S -X",
+    "-s -z norelro -z now --hash-style=gnu -soname name --build-id=0x0123abcd -z max-page-size=65536",
+    "-O0 --discard-none --defsym alias=0x10",
+];
+
+/// Links with both linkers, once for each set of flags.
+fn compare_links(
+    workbench: &Workbench,
+    arguments: &[OsString],
+    flag_sets: &[&str],
+) -> Result<usize> {
+    flag_sets.par_iter().try_for_each(|flags| {
+        let [ours, theirs] =
+            [workbench.gcnkit("link"), llvm("ld.lld")].map(|mut linker| -> Result<_> {
+                let output =
+                    tempfile::NamedTempFile::new_in(workbench.scratch(""))?.into_temp_path();
+                stdout(
+                    linker
+                        .arg("-shared")
+                        .args(flags.split_whitespace())
+                        .args(arguments)
+                        .arg("-o")
+                        .arg(&output),
+                )?;
+                Ok(fs::read(output)?)
+            });
+        match compare::difference(&ours?, &theirs?) {
+            Some(difference) => bail!("{flags} {:?}…: {difference}", arguments.last()),
+            None => Ok(()),
+        }
+    })?;
+    Ok(flag_sets.len())
+}
+
+fn single_objects(workbench: &Workbench) -> Result<String> {
+    let mut objects = files_in(&workbench.shared("fixtures/dwarf"), |name| name.ends_with(".o"))?;
+    objects.extend([workbench.corpus("sort.o"), workbench.root.join("fixtures/link/mixed.o")]);
+    let compare = |object: &PathBuf| compare_links(workbench, &[object.into()], FLAG_SETS);
+    Ok(format!("{} links", objects.iter().map(compare).sum::<Result<usize>>()?))
+}
+
+fn many_objects(workbench: &Workbench) -> Result<String> {
+    let objects = program(workbench, if workbench.full { 300 } else { 12 })?;
+    let archive = workbench.scratch("libprogram.a");
+    stdout(llvm("llvm-ar").arg("rc").arg(&archive).args(objects[1..].iter().rev()))?;
+    let all: Vec<OsString> = objects.iter().map(Into::into).collect();
+    let folder = workbench.scratch("");
+    // ld.lld's debug information puts a string that was collected at the address of another.
+    let flag_sets: Vec<_> = FLAG_SETS
+        .iter()
+        .map(|&flags| if flags.contains("--gc") { "--gc-sections -S" } else { flags })
+        .collect();
+    let mut links = compare_links(workbench, &all, &flag_sets)?;
+    links += compare_links(workbench, &[all[0].clone(), archive.into()], &flag_sets)?;
+    links += compare_links(
+        workbench,
+        &["-L".into(), folder.into(), "-lprogram".into(), all[0].clone()],
+        &[""],
+    )?;
+    Ok(format!("{links} links of {} objects", objects.len()))
+}
+
+fn libgfortran(workbench: &Workbench) -> Result<String> {
+    let [stubs, library] = fortran_library(workbench)?;
+    let arguments = ["-Bsymbolic".into(), stubs.into(), library.into()];
+    let selections = [
+        "--whole-archive",
+        "--whole-archive --gc-sections",
+        "-u _gfortran_st_write -u _gfortran_matmul_r8",
+    ];
+    Ok(format!("{} links", compare_links(workbench, &arguments, &selections)?))
+}
+
+fn as_clangs_linker(workbench: &Workbench) -> Result<String> {
+    let folder = workbench.scratch("linker");
+    fs::create_dir_all(&folder)?;
+    std::os::unix::fs::symlink(&workbench.binary, folder.join("ld.lld"))?;
+    let source = folder.join("scale.cl");
+    fs::write(
+        &source,
+        "constant int factors[] = {2, 3};\nkernel void scale(global int *p) { *p *= factors[*p & 1]; }\n",
+    )?;
+    let build = |linker: Option<&Path>| -> Result<Vec<u8>> {
+        let mut clang = llvm("clang");
+        clang.args("--target=amdgcn-amd-amdhsa -mcpu=gfx942 -nogpulib -g -O2".split(' '));
+        clang.args(linker.map(|linker| format!("--ld-path={}", linker.display())));
+        stdout(clang.arg(&source).arg("-o").arg(folder.join("scale.co")))?;
+        fs::read(folder.join("scale.co")).context("clang wrote nothing")
+    };
+    let (ours, theirs) = (build(Some(&folder.join("ld.lld")))?, build(None)?);
+    ensure!(ours.windows(14).any(|text| text == b"Linker: gcnkit"), "clang used another linker");
+    compare::difference(&ours, &theirs)
+        .map_or(Ok("an OpenCL kernel".to_owned()), |difference| bail!(difference))
+}

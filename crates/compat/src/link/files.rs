@@ -1,0 +1,126 @@
+//! Finds and opens the inputs, and assembles those that are source.
+
+use std::path::{Path, PathBuf};
+
+use gcnkit_container::Bytes;
+use gcnkit_link::Input;
+use gcnkit_output::ordered;
+
+use super::settings::{Mode, Named, Settings};
+use crate::tool::{Stop, Streams};
+
+const SOURCE_EXTENSIONS: [&str; 3] = ["s", "asm", "amdgcn"];
+
+/// How many files a thread opens at a time.
+const FILES_PER_JOB: usize = 32;
+
+pub(super) struct File {
+    name: String,
+    bytes: Bytes,
+    mode: Mode,
+}
+
+impl File {
+    pub fn as_input(&self) -> Input<'_> {
+        let Mode { whole_archive, lazy, as_needed, .. } = self.mode;
+        Input { name: self.name.clone(), data: &self.bytes, whole_archive, lazy, as_needed }
+    }
+}
+
+/// Every input, or `None` once all that is wrong with them has been reported.
+pub(super) fn read(
+    settings: &Settings,
+    streams: &mut Streams<'_>,
+) -> Result<Option<Vec<File>>, Stop> {
+    let output = settings.output.canonicalize().ok().filter(|path| path.is_file());
+    let open_all = |(): &mut (), inputs: &[(Named, Mode)]| -> Vec<_> {
+        inputs.iter().map(|(named, mode)| open(named, *mode, settings, output.as_deref())).collect()
+    };
+    let (mut files, mut failed) = (Vec::new(), false);
+    ordered::map(
+        settings.inputs.chunks(FILES_PER_JOB),
+        || (),
+        open_all,
+        |opened| {
+            for file in opened {
+                match file {
+                    Ok(file) if is_source(&file) => match assemble(file, settings, streams)? {
+                        Some(object) => files.push(object),
+                        None => failed = true,
+                    },
+                    Ok(file) => files.push(file),
+                    Err(message) => failed = streams.error(message).map(|()| true)?,
+                }
+            }
+            Ok::<(), Stop>(())
+        },
+    )?;
+    Ok((!failed).then_some(files))
+}
+
+fn open(
+    named: &Named,
+    mode: Mode,
+    settings: &Settings,
+    output: Option<&Path>,
+) -> Result<File, String> {
+    let path = match named {
+        Named::Path(path) => path.clone(),
+        Named::Library(name) => find_library(name, mode, settings)
+            .ok_or_else(|| format!("unable to find library -l{name}"))?,
+    };
+    let name = path.display().to_string();
+    let is_output = |output: &Path| {
+        (path.file_name() == output.file_name() || path.is_symlink())
+            && path.canonicalize().is_ok_and(|path| path == output)
+    };
+    if output.is_some_and(is_output) {
+        return Err(format!("{name} is both an input and the output"));
+    }
+    let bytes = std::fs::File::open(&path)
+        .and_then(Bytes::of_file)
+        .map_err(|error| format!("cannot open {name}: {error}"))?;
+    let file = File { name, bytes, mode };
+    if is_text(&file.bytes) && !is_source(&file) {
+        return Err(format!(
+            "{} is text: linker scripts are not supported, and assembly source must be named *.s",
+            file.name
+        ));
+    }
+    Ok(file)
+}
+
+fn find_library(name: &str, mode: Mode, settings: &Settings) -> Option<PathBuf> {
+    let names = match name.strip_prefix(':') {
+        Some(file) => vec![file.to_owned()],
+        None if mode.archives_only => vec![format!("lib{name}.a")],
+        None => vec![format!("lib{name}.so"), format!("lib{name}.a")],
+    };
+    let mut candidates = settings
+        .library_folders
+        .iter()
+        .flat_map(|folder| names.iter().map(|name| folder.join(name)));
+    candidates.find(|path| path.is_file())
+}
+
+fn is_text(bytes: &[u8]) -> bool {
+    !bytes.is_empty()
+        && !bytes.starts_with(b"!<")
+        && !bytes.iter().take(64).any(|&byte| byte == 0 || byte == 0xde)
+}
+
+fn is_source(file: &File) -> bool {
+    let extension = Path::new(&file.name).extension().unwrap_or_default();
+    SOURCE_EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known))
+        && !file.bytes.starts_with(&object::elf::ELFMAG)
+}
+
+fn assemble(
+    source: File,
+    settings: &Settings,
+    streams: &mut Streams<'_>,
+) -> Result<Option<File>, Stop> {
+    let _ = (settings.gpu, &settings.include_folders, &settings.definitions, settings.debug);
+    streams.error(format_args!("{}: assembly sources are not implemented", source.name))?;
+    Ok(None)
+}
