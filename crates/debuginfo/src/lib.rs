@@ -46,4 +46,4 @@ pub use reader::{Contribution, Reader};
 pub use register::{Register, RegisterKind};
 pub use sections::{Section, SectionId, Sections};
 pub use split::{split_file_candidates, with_split_unit};
-pub use type_name::append_type_name;
+pub use type_name::{Spelling, append_type_name};

@@ -1,10 +1,10 @@
-//! Spells types as C++ does, and as LLVM's tools do: `int (*const)[3]`.
+//! Spells types as C++ does: `int (*const)[3]`.
 //!
 //! A declarator wraps its base type on both sides, so each type is written in two passes: what
 //! stands left of the name that isn't there, from the inside out, then what stands right of it.
 
 use crate::constants::tag_name;
-use crate::info::Die;
+use crate::info::{Attribute, Die};
 use gcnkit_output::Text;
 use gimli::DwTag;
 
@@ -12,13 +12,24 @@ use gimli::DwTag;
 const MAX_DEPTH: usize = 200;
 const MAX_STEPS: usize = 20_000;
 
+/// Whose way of writing types to follow.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Spelling {
+    /// As C++ declares them.
+    Whole,
+    /// As LLVM 22's tools do, which stop at an array's bounds (`void (*[32]`) and leave out
+    /// bounds of a signed form.
+    Llvm,
+}
+
 /// Appends the qualified name of the type `entry`, where `None` is `void`.
-pub fn append_type_name(out: &mut Vec<u8>, entry: Option<Die>) {
-    Speller { out, after_word: true, depth: 0, steps: 0 }.whole(entry);
+pub fn append_type_name(out: &mut Vec<u8>, entry: Option<Die>, spelling: Spelling) {
+    Speller { out, spelling, after_word: true, depth: 0, steps: 0 }.whole(entry);
 }
 
 struct Speller<'o> {
     out: &'o mut Vec<u8>,
+    spelling: Spelling,
     /// Whether a space must come before a `*`.
     after_word: bool,
     depth: usize,
@@ -292,7 +303,9 @@ impl Speller<'_> {
                 let subranges =
                     entry.children().filter(|child| child.tag() == gimli::DW_TAG_subrange_type);
                 subranges.for_each(|subrange| this.bounds(subrange));
-                this.right(inner(entry), false);
+                if this.spelling == Spelling::Whole {
+                    this.right(inner(entry), false);
+                }
             }
             tag if pointer_sign(tag).is_some() => {
                 if binds_tighter(inner(entry)) {
@@ -341,10 +354,13 @@ impl Speller<'_> {
         let usual =
             language.and_then(|language| gimli::DwLang(language as u16).default_lower_bound());
         let usual = usual.map(|bound| bound as u64);
-        let lower =
-            subrange.unsigned(gimli::DW_AT_lower_bound).filter(|&lower| Some(lower) != usual);
-        let count = subrange.unsigned(gimli::DW_AT_count);
-        let end = subrange.unsigned(gimli::DW_AT_upper_bound).map(|upper| upper.wrapping_add(1));
+        let is_shown = |bound: &Attribute| {
+            self.spelling == Spelling::Whole || bound.form != gimli::DW_FORM_sdata
+        };
+        let bound = |name| subrange.attribute(name).filter(is_shown)?.unsigned();
+        let lower = bound(gimli::DW_AT_lower_bound).filter(|&lower| Some(lower) != usual);
+        let count = bound(gimli::DW_AT_count);
+        let end = bound(gimli::DW_AT_upper_bound).map(|upper| upper.wrapping_add(1));
         let out = self.out.text("[");
         match (lower, usual) {
             (None, _) if count.or(end).is_none() => out,

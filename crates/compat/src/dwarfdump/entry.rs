@@ -2,8 +2,9 @@
 
 use super::printer::{DumpText, Printer, Style};
 use gcnkit_debuginfo::constants::{attribute_name, form_name, tag_name, value_name};
-use gcnkit_debuginfo::info::{Attribute, Die, Value};
-use gcnkit_debuginfo::{Result, SectionId, append_type_name};
+use gcnkit_debuginfo::info::{Attribute, Die, Unit, Value};
+use gcnkit_debuginfo::lists::List;
+use gcnkit_debuginfo::{Result, Spelling, append_type_name};
 use gcnkit_output::Text;
 
 /// The width of the offset that starts an entry's line.
@@ -57,26 +58,27 @@ impl<'a> Printer<'a> {
             self.expression(unit.expression(unit.section().as_stored(bytes)), Some(unit));
             return Ok(());
         }
-        match attribute.value {
-            Value::Constant(_) | Value::Signed(_) if self.constant(entry, attribute) => {
-                return Ok(());
+        if let Some(list) = unit.location_list(attribute) {
+            if let Value::ListIndex(_) = attribute.value {
+                self.value(attribute, unit.into())?;
             }
+            return self.locations(list?, unit, indent);
+        }
+        match attribute.value {
+            Value::Constant(_) | Value::Signed(_) if self.constant(entry, attribute) => {}
             Value::Address(u64::MAX)
                 if attribute.name == gimli::DW_AT_low_pc && !self.style.verbose =>
             {
                 self.out.text("dead code");
-                return Ok(());
+            }
+            Value::UnitReference(_) | Value::SectionReference(_) | Value::Signature(_) => {
+                self.value(attribute, unit.into())?;
+                self.referent(entry, attribute);
             }
             _ => self.value(attribute, unit.into())?,
         }
-        match attribute.value {
-            Value::UnitReference(_) | Value::SectionReference(_) | Value::Signature(_) => {
-                self.referent(entry, attribute)
-            }
-            Value::ListIndex(_) | Value::SectionOffset(_) | Value::Constant(_) => {
-                self.list(entry, attribute, indent)?
-            }
-            _ => {}
+        if attribute.name == gimli::DW_AT_ranges {
+            self.ranges(unit, attribute, indent)?;
         }
         Ok(())
     }
@@ -141,27 +143,22 @@ impl<'a> Printer<'a> {
             self.type_names.clear();
         }
         let start = self.out.len();
-        append_type_name(&mut self.out, Some(entry.definition()));
+        append_type_name(&mut self.out, Some(entry.definition()), Spelling::Llvm);
         self.type_names.insert(entry, self.out[start..].into());
     }
 
-    fn list(&mut self, entry: Die<'a>, attribute: &Attribute, indent: usize) -> Result<()> {
-        let unit = entry.unit();
-        let is_ranges = attribute.name == gimli::DW_AT_ranges;
-        let list =
-            if is_ranges { unit.range_list(attribute) } else { unit.location_list(attribute) };
-        let Some(list) = list.transpose()? else { return Ok(()) };
+    fn locations(&mut self, list: List, unit: Unit, indent: usize) -> Result<()> {
+        let start = unit.slice(list.section().id).1;
+        self.out.prefixed(list.offset().wrapping_sub(start), 8).text(": ");
+        self.location_list(list, Some(unit), unit.header().encoding, indent, false)
+    }
+
+    fn ranges(&mut self, unit: Unit, attribute: &Attribute, indent: usize) -> Result<()> {
+        let list = unit.range_list(attribute).transpose()?;
+        let Some(list) = list.filter(|_| !self.style.diff) else { return Ok(()) };
         let encoding = unit.header().encoding;
-        if matches!(attribute.value, Value::ListIndex(_)) && !self.style.diff {
-            let start = if is_ranges { 0 } else { unit.slice(SectionId::Loclists).1 };
-            self.out.prefixed(list.offset().wrapping_sub(start), 8);
-        }
-        if !is_ranges {
-            self.out.text(": ");
-            return self.location_list(list, Some(unit), encoding, indent, false);
-        }
-        if self.style.diff {
-            return Ok(());
+        if matches!(attribute.value, Value::ListIndex(_)) {
+            self.out.prefixed(list.offset(), 8);
         }
         for range in list.relative().ranges() {
             let range = range?;

@@ -79,7 +79,9 @@ impl Printer<'_> {
                 Operand::Signed | Operand::FixedSigned(_) => {
                     _ = self.out.spaces((!named).into()).signed(value as i64)
                 }
-                Operand::BaseType if value != 0 => self.base_type(value, unit),
+                Operand::BaseType if value != 0 && (named || unit.is_some()) => {
+                    self.base_type(value, unit)
+                }
                 _ => _ = self.out.text(" ").prefixed(value, 1),
             }
         }

@@ -5,7 +5,7 @@ use super::printer::{DumpText, Plan, Printer};
 use gcnkit_debuginfo::expr::Expression;
 use gcnkit_debuginfo::info::Unit;
 use gcnkit_debuginfo::lists::{Coverage, EntryKind, List, ListEntry, ListTable};
-use gcnkit_debuginfo::{Result, SectionId};
+use gcnkit_debuginfo::{Reader, Result, SectionId};
 use gcnkit_output::Text;
 use gimli::{Encoding, Format};
 use rustc_hash::FxHashMap;
@@ -126,44 +126,57 @@ fn numbers<'o>(out: &'o mut Vec<u8>, numbers: &[u64], size: u8) -> &'o mut Vec<u
     out
 }
 
-/// All the location lists from `first` on, or just the one at the offset asked for.
-fn locations<'a>(plan: &mut Plan<'a, '_>, part: Part<'a>, first: List<'a>, encoding: Encoding) {
-    let (start, verbose) = (first.offset(), part.options.style.verbose);
-    let wanted = first
-        .and_following()
-        .filter(move |list| part.offset.is_none_or(|offset| offset == list.offset()));
-    let indent = if part.offset.is_some() && encoding.version == 5 { 0 } else { LIST_INDENT };
-    plan.each(wanted, LISTS_PER_JOB, move |printer, list| {
-        let follows_another = list.offset() != start && part.offset.is_none();
-        printer
-            .out
-            .text(if follows_another { "\n" } else { "" })
-            .prefixed(list.offset(), 8)
-            .text(": ");
-        let printed = printer.location_list(list, None, encoding, indent, verbose);
-        printer.out.text("\n");
-        printed
-    });
+/// The location lists in `body`, or just the one at the offset asked for.
+fn locations<'a>(
+    plan: &mut Plan<'a, '_>,
+    part: Part<'a>,
+    body: Reader<'a>,
+    encoding: Encoding,
+) -> Result<()> {
+    let (section, is_table) = (part.section()?, encoding.version == 5);
+    let print = move |printer: &mut Printer, list: List, indent| {
+        printer.out.prefixed(list.offset(), 8).text(": ");
+        printer.location_list(list, None, encoding, indent, part.options.style.verbose)
+    };
+    match part.offset.map(|offset| List::new(section, body.at(offset), encoding.address_size)) {
+        Some(list) if is_table && !(body.offset()..body.end()).contains(&list.offset()) => {}
+        Some(list) if is_table => {
+            plan.add(move |printer| print(printer, list, 0));
+            plan.text("\n");
+        }
+        Some(list) => plan.add(move |printer| print(printer, list, LIST_INDENT)),
+        None => {
+            let lists = List::new(section, body, encoding.address_size).and_following();
+            plan.each(lists, LISTS_PER_JOB, move |printer, list| {
+                printer.out.text(if list.offset() == body.offset() { "" } else { "\n" });
+                let printed = print(printer, list, LIST_INDENT);
+                printer.out.text("\n");
+                printed
+            });
+        }
+    }
+    Ok(())
 }
 
 /// `.debug_loc` and `.debug_loc.dwo`.
 pub fn plan_loc<'a>(plan: &mut Plan<'a, '_>, part: Part<'a>) -> Result<()> {
-    let section = part.section()?;
     let encoding =
         Encoding { address_size: part.address_size(), format: Format::Dwarf32, version: 4 };
-    locations(plan, part, List::new(section, section.reader(), encoding.address_size), encoding);
-    Ok(())
+    locations(plan, part, part.section()?.reader(), encoding)
 }
 
 /// `.debug_loclists` and its `.dwo` form.
 pub fn plan_loclists<'a>(plan: &mut Plan<'a, '_>, part: Part<'a>) -> Result<()> {
-    let section = part.section()?;
-    for extent in section.reader().contributions() {
+    for extent in part.section()?.reader().contributions() {
         let Some(table) = plan.note(extent.and_then(ListTable::read)) else { continue };
         let ListTable { extent, address_size, .. } = table;
         plan.add(move |printer| printer.table_header(&table, "locations"));
-        let encoding = Encoding { address_size, format: extent.format, version: 5 };
-        locations(plan, part, List::new(section, extent.body, address_size), encoding);
+        locations(
+            plan,
+            part,
+            extent.body,
+            Encoding { address_size, format: extent.format, version: 5 },
+        )?;
     }
     Ok(())
 }

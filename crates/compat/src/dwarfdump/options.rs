@@ -229,7 +229,7 @@ impl Options {
                 Some(("quiet", _)) => (false, false),
                 Some((_, given)) => return Err(given.invalid("quiet, summary, details or full")),
             };
-        let depth = line.depth(Key::RecurseDepth)?;
+        let depth = line.depth(Key::RecurseDepth)?.unwrap_or(usize::MAX);
         let parents =
             line.depth(Key::ParentDepth)?.filter(|&depth| depth > 0).unwrap_or(usize::MAX);
         Ok(Self {
@@ -250,8 +250,8 @@ impl Options {
             task,
             summarize_types: line.has(Key::Summarize),
             follow_skeletons: line.has(Key::Dwo),
-            unit_depth: depth.unwrap_or(usize::MAX),
-            child_depth: depth.unwrap_or(if line.has(Key::Children) { usize::MAX } else { 0 }),
+            unit_depth: depth,
+            child_depth: if line.has(Key::Children) { depth } else { 0 },
             parent_depth: if line.has(Key::Parents) { parents } else { 0 },
             quiet: line.has(Key::Quiet),
             show_faults,

@@ -18,7 +18,7 @@ pub fn by_name<'a>(plan: &mut Plan<'a, '_>, dwarf: &'a Dwarf<'a>, pattern: &'a P
         plan.each(unit.entries(), ENTRIES_PER_JOB, move |printer, entry| {
             let matches = |name: Option<&[u8]>| name.is_some_and(|name| pattern.matches(name));
             if matches(entry.name()) || matches(entry.linkage_name()) {
-                printer.selected(entry, 0);
+                printer.selected(entry);
             }
             Ok(())
         });
@@ -47,7 +47,7 @@ impl<'a> Printer<'a> {
             let offsets = places.range((start, 0)..=(start, u64::MAX));
             offsets
                 .filter_map(|place| unit.entry_at(place.1))
-                .for_each(|entry| self.selected(entry, 0));
+                .for_each(|entry| self.selected(entry));
         }
         Ok(())
     }
@@ -67,9 +67,9 @@ impl<'a> Printer<'a> {
         let scopes = unit.scopes_at(address);
         let is_block = |scope: &Die| scope.tag() == gimli::DW_TAG_lexical_block;
         let function = scopes.iter().rposition(|scope| !is_block(scope));
-        if let Some(position) = function {
-            self.selected(scopes[position], 2);
-            scopes.get(position + 1).into_iter().for_each(|&block| self.selected(block, 4));
+        for (&scope, indent) in scopes[function.unwrap_or(scopes.len())..].iter().zip([2, 4]) {
+            let indent = self.parents(scope, indent);
+            self.entry(scope, indent);
         }
         let Some(program) = unit.line_program().and_then(|program| self.note(program)) else {
             return;

@@ -2,8 +2,8 @@
 
 use super::Part;
 use super::printer::{DumpText, Plan, Printer};
-use gcnkit_debuginfo::Result;
 use gcnkit_debuginfo::info::{Die, Unit};
+use gcnkit_debuginfo::{Result, SectionId};
 use gcnkit_output::Text;
 
 const ENTRIES_PER_JOB: usize = 512;
@@ -18,7 +18,7 @@ pub fn plan<'a>(plan: &mut Plan<'a, '_>, part: Part<'a>) -> Result<()> {
             Some(offset) => {
                 let entry = offset.checked_sub(header.offset).filter(|_| offset < header.end);
                 if let Some(entry) = entry.and_then(|offset| unit.entry_at(offset)) {
-                    plan.print(move |printer| printer.selected(entry, 0));
+                    plan.print(move |printer| printer.selected(entry));
                 }
             }
             None if part.options.summarize_types => {
@@ -74,7 +74,8 @@ impl<'a> Printer<'a> {
         if version >= 5 {
             out.text(", unit_type = ").text(header.kind.static_string().unwrap_or_default());
         }
-        out.text(", abbr_offset = ").prefixed(header.abbreviations_offset, 4);
+        out.text(", abbr_offset = ")
+            .prefixed(header.abbreviations_offset.wrapping_add(unit.slice(SectionId::Abbrev).1), 4);
         out.text(", addr_size = ").sized(address_size.into(), 1);
         if let Some(id) = header.dwo_id {
             out.text(", DWO_id = ").prefixed(id, 16);
@@ -107,17 +108,19 @@ impl<'a> Printer<'a> {
     }
 
     /// An entry that was asked for by name, address or offset, with the relatives asked for.
-    pub fn selected(&mut self, entry: Die<'a>, indent: usize) {
+    pub fn selected(&mut self, entry: Die<'a>) {
+        let indent = self.parents(entry, 0);
+        let count = if self.options.child_depth > 0 { usize::MAX } else { 1 };
+        self.tree(entry.subtree().take(count), indent, self.options.child_depth);
+    }
+
+    /// The parents of `entry` that were asked for. Returns the indentation that `entry` then gets.
+    pub fn parents(&mut self, entry: Die<'a>, indent: usize) -> usize {
         let parents: Vec<Die> = entry.ancestors().take(self.options.parent_depth).collect();
         for (level, &parent) in parents.iter().rev().enumerate() {
             self.entry(parent, indent + 2 * level);
         }
-        let count = if self.options.child_depth > 0 { usize::MAX } else { 1 };
-        self.tree(
-            entry.subtree().take(count),
-            indent + 2 * parents.len(),
-            self.options.child_depth,
-        );
+        indent + 2 * parents.len()
     }
 
     /// Calls `print` with the split unit of `skeleton`, if it has one and its file can be found.

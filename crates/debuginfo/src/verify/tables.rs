@@ -75,9 +75,8 @@ pub fn string_offsets<'a>(dwarf: &Dwarf) -> Vec<Finding<'a>> {
                 (table?, dwarf.sections().reader(strings)?.rest());
             while !body.is_empty() {
                 let (place, offset) = (body, body.word(format)?);
-                let starts_string =
-                    offset < text.len() as u64 && (offset == 0 || text[offset as usize - 1] == 0);
-                if !starts_string {
+                // It may point into another string: linkers merge those that end alike.
+                if offset >= text.len() as u64 {
                     return Err(place.error(Problem::Invalid("string offset", offset)));
                 }
             }
