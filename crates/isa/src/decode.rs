@@ -1,0 +1,110 @@
+//! Bytes to instructions.
+
+use crate::instruction::{Instruction, MOST_BYTES};
+use crate::isa::Isa;
+use crate::operand::{self, constant::Constant};
+use crate::table::{BUCKETS, CANDIDATES, DECODERS, FORMS, Form, Half, OPCODE_FIELDS, shape};
+
+/// Each model has a decoder for each value of the top nine bits of the first dword, then two for
+/// the second halves of dual instructions.
+const TOPS: usize = 512;
+
+impl Isa {
+    /// Decodes the instruction that `bytes` starts with. After `None`, skip four bytes.
+    #[inline]
+    pub fn decode(self, bytes: &[u8]) -> Option<Instruction> {
+        let window = bytes.first_chunk().copied().unwrap_or_else(|| {
+            let mut window = [0; MOST_BYTES];
+            window[..bytes.len()].copy_from_slice(bytes);
+            window
+        });
+        let word = u128::from_le_bytes(*window.first_chunk()?);
+        for form in self.candidates((word as u32 >> 23) as usize, word) {
+            let mut instruction = Instruction::new(self, form, canonical_word(form, word));
+            instruction.bytes = window;
+            if instruction.complete(word).is_some() && instruction.size() <= bytes.len() {
+                return Some(instruction);
+            }
+        }
+        None
+    }
+
+    /// Decodes all of `bytes`, giving each instruction with its offset.
+    pub fn instructions(self, bytes: &[u8]) -> Instructions<'_> {
+        Instructions { isa: self, bytes, offset: 0 }
+    }
+
+    /// The forms whose fixed bits `word` has.
+    #[inline]
+    fn candidates(self, decoder: usize, word: u128) -> impl Iterator<Item = &'static Form> {
+        let decoder = DECODERS[usize::from(self.model) * (TOPS + 2) + decoder] as usize;
+        let opcode = OPCODE_FIELDS[decoder & 0xff].get(word) as usize;
+        let bucket = BUCKETS[(decoder >> 8) + opcode] as usize;
+        let forms =
+            CANDIDATES[bucket >> 8..][..bucket & 0xff].iter().map(|&i| &FORMS[usize::from(i)]);
+        forms.filter(move |form| {
+            let shape = form.shape();
+            word & shape.mask == shape.value
+                && self.has(form.targets)
+                && (shape.size < 16 || shape.opcode.get(word) == u64::from(form.opcode))
+        })
+    }
+}
+
+/// `word` with the bits that the form ignores set as in an encoding.
+#[inline]
+fn canonical_word(form: &Form, word: u128) -> u128 {
+    let shape = form.shape();
+    word & shape.used | shape.ones & !shape.used
+}
+
+impl Instruction {
+    /// Checks the operands, and finds what follows the word: a second half, addresses, a literal.
+    #[inline]
+    fn complete(&mut self, raw: u128) -> Option<()> {
+        let shape = self.form.shape();
+        if shape.half == Half::X {
+            let second = self.isa.candidates(TOPS + usize::from(shape.size == 12), raw).next()?;
+            self.word |= canonical_word(second, raw);
+            self.second = Some(second);
+            second.shape().operands().try_for_each(|slot| operand::decode(self, slot))?;
+        }
+        for slot in shape.operands() {
+            operand::decode(self, slot)?;
+        }
+        if shape.flags & shape::VERBOSE != 0 {
+            shape.modifiers().try_for_each(|slot| operand::decode_modifier(self, slot))?;
+        }
+        if self.literal_size != 0 {
+            let bytes =
+                self.bytes.get(self.size()..)?.first_chunk().filter(|_| self.may_have_literal())?;
+            let value = u64::from_le_bytes(*bytes);
+            self.literal =
+                Constant::plain(if self.literal_size == 4 { value & 0xffff_ffff } else { value });
+            self.size += self.literal_size;
+        }
+        Some(())
+    }
+}
+
+/// The instructions in some bytes: see [`Isa::instructions`].
+#[derive(Clone, Debug)]
+pub struct Instructions<'a> {
+    isa: Isa,
+    bytes: &'a [u8],
+    offset: usize,
+}
+
+impl<'a> Iterator for Instructions<'a> {
+    /// An offset, with an instruction or else the bytes that are skipped, at most four.
+    type Item = (usize, Result<Instruction, &'a [u8]>);
+
+    #[inline]
+    fn next(&mut self) -> Option<Self::Item> {
+        let (offset, rest) =
+            (self.offset, self.bytes.get(self.offset..).filter(|r| !r.is_empty())?);
+        let decoded = self.isa.decode(rest).ok_or(&rest[..rest.len().min(4)]);
+        self.offset += decoded.as_ref().map_or_else(|skipped| skipped.len(), Instruction::size);
+        Some((offset, decoded))
+    }
+}
