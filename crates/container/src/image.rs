@@ -10,7 +10,7 @@ use crate::inflate::Stream;
 use crate::{Bytes, Error, bitcode, spirv};
 
 /// A file, or a member of an archive or wheel in it. It displays as `libx.a(member.o)`.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Place {
     /// The file on disk, as it was named.
     pub file: PathBuf,
@@ -48,7 +48,7 @@ pub struct Bundle {
     pub place: Arc<Place>,
     /// Its images, in file order; never empty.
     pub images: Vec<Image>,
-    /// In a kpack archive, the library that it belongs to, such as `lib/libx.so`.
+    /// In a kpack archive, the library that it belongs to and its number there: `lib/libx.so#3`.
     pub owner: Option<String>,
     /// Whether it is a bare image: a file or member of its own, with no wrapper.
     pub is_bare: bool,
@@ -59,7 +59,7 @@ pub struct Bundle {
 pub struct KpackReference {
     /// The library.
     pub place: Arc<Place>,
-    /// Its name in the archives' tables, as in [`Bundle::owner`].
+    /// Its name in the archives' tables: [`Bundle::owner`] without the number.
     pub name: String,
     /// The archives, relative to the library's folder. `@GFXARCH@` stands for the target.
     pub search_paths: Vec<String>,

@@ -6,8 +6,10 @@ use std::str::FromStr;
 
 use gcnkit_container::Image;
 use gcnkit_demangle::Demangler;
-use gcnkit_object::{CodeObject, STT_AMDGPU_HSA_KERNEL};
 use regex::Regex;
+
+use crate::Fault;
+use crate::image::kernel_names;
 
 /// A kernel's name, or a regular expression for its mangled or demangled name.
 ///
@@ -65,20 +67,22 @@ impl KernelFilter {
         best(items.into_iter().map(|item| (self.matches(name(&item), &mut demangler), item)))
     }
 
+    /// The best match among the kernels of an image.
+    pub(crate) fn best_in(
+        &self,
+        image: &[u8],
+        demangler: &mut Demangler,
+    ) -> Result<Option<Match>, Fault> {
+        Ok(kernel_names(image)?.iter().filter_map(|name| self.matches(name, demangler)).max())
+    }
+
     /// The `images` that hold a matching kernel.
     pub fn images_with_match(&self, images: Vec<Image>) -> Vec<Image> {
         let grade = |demangler: &mut Demangler, image: &Image| {
             let bytes = image.load().ok()?;
-            let symbols = CodeObject::parse(&bytes).ok()?.symbols().ok()?;
-            let kernels = symbols.iter().filter_map(|symbol| match symbol.kind {
-                STT_AMDGPU_HSA_KERNEL => Some(symbol.name),
-                _ => symbol.name.strip_suffix(b".kd"),
-            });
-            let grade = kernels
-                .filter_map(|name| self.matches(str::from_utf8(name).ok()?, demangler))
-                .max();
+            let grade = self.best_in(&bytes, demangler);
             bytes.release();
-            grade
+            grade.ok()?
         };
         let mut graded = Vec::new();
         let work = |demangler: &mut Demangler, image| (grade(demangler, &image), image);
@@ -91,7 +95,7 @@ impl KernelFilter {
 }
 
 /// The items with the best match there is.
-pub(crate) fn best<T>(graded: impl IntoIterator<Item = (Option<Match>, T)>) -> Vec<T> {
+fn best<T>(graded: impl IntoIterator<Item = (Option<Match>, T)>) -> Vec<T> {
     let matching: Vec<_> = graded.into_iter().filter(|(grade, _)| grade.is_some()).collect();
     let best = matching.iter().filter_map(|(grade, _)| *grade).max();
     matching.into_iter().filter(|(grade, _)| *grade == best).map(|(_, item)| item).collect()

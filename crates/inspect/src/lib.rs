@@ -1,5 +1,35 @@
 //! Answers about whole GPU binaries, as data.
+//!
+//! A [`Query`] names inputs and selects in them. [`Query::run`] hands each selected image to a
+//! function as a [`Subject`], on all cores, and the results back in file order. A subject gives its
+//! [`ImageInfo`] and its [`KernelInfo`]s; [`size`], [`overview`] and [`diff`] are built on those.
+//! [`check`] applies the runtime's rules for loading code to whole folders.
+//!
+//! ```no_run
+//! use gcnkit_inspect::{Event, Query};
+//!
+//! let query = Query { inputs: vec!["libsaxpy.so".into()], ..Query::default() };
+//! query.run(|subject| subject.kernels(Default::default()), |event| {
+//!     if let Event::Result(_, kernels) = event {
+//!         kernels.iter().for_each(|kernel| println!("{}: {:?}", kernel.demangled, kernel.occupancy));
+//!     }
+//!     Ok::<(), gcnkit_inspect::Error>(())
+//! })?;
+//! # Ok::<(), gcnkit_inspect::Error>(())
+//! ```
 
+pub mod check;
+pub mod diff;
+mod error;
 mod filter;
+mod image;
+mod kernel;
+pub mod overview;
+mod query;
+pub mod size;
 
+pub use error::{Error, Fault};
 pub use filter::{KernelFilter, Match};
+pub use image::{DebugFormat, ImageInfo};
+pub use kernel::{ArgumentInfo, Detail, KernelInfo, Metric, NextWave};
+pub use query::{Event, Query, Subject, Survey};

@@ -9,7 +9,7 @@
 //!
 //! let bytes = std::fs::read("saxpy.hsaco")?;
 //! for kernel in CodeObject::parse(&bytes)?.kernels()? {
-//!     println!("{} uses {} VGPRs", kernel.metadata.name, kernel.metadata.vgprs);
+//!     println!("{} uses {:?} VGPRs", kernel.metadata.name, kernel.metadata.vgprs);
 //! }
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
@@ -17,6 +17,8 @@
 mod code_object;
 pub mod descriptor;
 mod error;
+mod kernel;
+mod metadata;
 mod note;
 mod relocation;
 mod section;
@@ -25,6 +27,8 @@ pub mod yaml;
 
 pub use code_object::CodeObject;
 pub use error::Error;
+pub use kernel::Kernel;
+pub use metadata::{Argument, KernelMetadata, MetadataError};
 pub use note::{NT_AMD_HSA_METADATA, NT_AMDGPU_METADATA, Note};
 /// ELF's structures and constants.
 pub use object::elf;

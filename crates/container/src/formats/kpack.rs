@@ -97,9 +97,7 @@ pub(super) fn read(archive: &Region, out: &mut Vec<Node>) -> Result<(), Error> {
     listed.sort_by_key(|&(ordinal, ..)| ordinal);
     for bundle in listed.chunk_by(|a, b| a.1 == b.1) {
         let mut entries = Entries::new(&archive.place, out);
-        let key = bundle[0].1;
-        entries.bundle.owner =
-            Some(key.rsplit_once('#').map_or(key, |(library, _)| library).to_owned());
+        entries.bundle.owner = Some(bundle[0].1.to_owned());
         for (ordinal, _, target, entry) in bundle {
             let missing =
                 || table.region.malformed(TABLE, format_args!("there is no image {ordinal}"));

@@ -10,6 +10,7 @@ use serde::Serialize;
 pub const JSON_VERSION: u32 = 1;
 
 pub const BOLD: Style = Style::new().bold();
+pub const GOOD: Style = AnsiColor::Green.on_default().bold();
 pub const BAD: Style = AnsiColor::Red.on_default().bold();
 
 /// An exit status.
@@ -28,6 +29,8 @@ pub struct Stream {
     inner: BufWriter<Box<dyn Write>>,
     pub is_terminal: bool,
     pub has_colour: bool,
+    /// The columns of the terminal.
+    pub width: Option<usize>,
 }
 
 impl Stream {
@@ -35,10 +38,15 @@ impl Stream {
         let is_terminal = stream.is_terminal();
         let has_colour =
             is_terminal && anstream::AutoStream::choice(&stream) != anstream::ColorChoice::Never;
+        let width = is_terminal
+            .then(terminal_size::terminal_size)
+            .flatten()
+            .map(|(width, _)| width.0.into());
         Self {
             inner: BufWriter::with_capacity(capacity, Box::new(stream)),
             is_terminal,
             has_colour,
+            width,
         }
     }
 
@@ -94,6 +102,11 @@ impl Console {
         self.report(BAD, "error", message);
     }
 
+    /// Tells the user something that is no part of the output.
+    pub fn note(&mut self, message: impl Display) {
+        self.report(BOLD, "note", message);
+    }
+
     fn report(&mut self, style: Style, kind: &str, message: impl Display) {
         // There is nowhere to report that reporting failed.
         let _ = self.out.flush();
@@ -123,5 +136,51 @@ impl Console {
     pub fn finish(&mut self, status: Status) -> io::Result<Status> {
         self.out.flush()?;
         Ok(if self.had_error { Status::Trouble } else { status })
+    }
+}
+
+/// Prints `{"version": 1, "KEY": [ … ]}` an element a line, without holding the list.
+pub struct JsonList {
+    key: &'static str,
+    is_open: bool,
+}
+
+impl JsonList {
+    pub fn new(key: &'static str) -> Self {
+        Self { key, is_open: false }
+    }
+
+    /// Elements as text for [`JsonList::write`]. Any thread can make it.
+    pub fn encode<T: Serialize>(elements: &[T]) -> Vec<u8> {
+        let mut text = Vec::new();
+        for element in elements {
+            text.extend_from_slice(b",\n");
+            // Plain data always serialises, and a vector takes any write.
+            let _ = serde_json::to_writer(&mut text, element);
+        }
+        text
+    }
+
+    pub fn write(&mut self, out: &mut Stream, encoded: &[u8]) -> io::Result<()> {
+        match encoded.split_first() {
+            Some((_comma, rest)) if !self.is_open => {
+                self.open(out).and_then(|()| out.write_all(rest))
+            }
+            _ => out.write_all(encoded),
+        }
+    }
+
+    pub fn finish(mut self, out: &mut Stream) -> io::Result<()> {
+        if self.is_open {
+            writeln!(out)?
+        } else {
+            self.open(out)?
+        }
+        writeln!(out, "]}}")
+    }
+
+    fn open(&mut self, out: &mut Stream) -> io::Result<()> {
+        self.is_open = true;
+        write!(out, r#"{{"version":{JSON_VERSION},"{}":["#, self.key)
     }
 }

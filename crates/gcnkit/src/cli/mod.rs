@@ -2,7 +2,10 @@
 
 mod commands;
 mod console;
+mod progress;
+mod scan;
 mod select;
+mod table;
 
 use std::ffi::OsString;
 use std::io;
@@ -16,6 +19,9 @@ use console::{Console, Status};
 /// Inspects, disassembles, assembles and links AMD GPU binaries, and reads their debug information.
 #[derive(Parser)]
 #[command(name = "gcnkit", version, max_term_width = 100, arg_required_else_help = true)]
+#[command(
+    override_usage = "gcnkit FILE...            an overview\n       gcnkit COMMAND [OPTIONS]"
+)]
 struct Cli {
     #[command(subcommand)]
     command: commands::Command,
@@ -58,10 +64,24 @@ fn run_drop_in(tool: &Tool, arguments: &[OsString], console: &mut Console) -> an
     Ok(tool.run(arguments, &mut streams)?)
 }
 
-fn run_native(arguments: Vec<OsString>, console: &mut Console) -> anyhow::Result<u8> {
+/// Whether the first argument is a file. A word that is neither goes to clap, as a misspelt command.
+fn starts_with_file(arguments: &[OsString], cli: &clap::Command) -> bool {
+    arguments.get(1).is_some_and(|first| {
+        let text = first.to_string_lossy();
+        let is_command =
+            text.starts_with('-') || text == "help" || cli.find_subcommand(first).is_some();
+        !is_command && (text.contains(['.', '/', '\\']) || Path::new(first).exists())
+    })
+}
+
+fn run_native(mut arguments: Vec<OsString>, console: &mut Console) -> anyhow::Result<u8> {
     // The drop-ins are here only to be listed in the help.
     let drop_ins = compat::tools().map(|tool| clap::Command::new(tool.name).about(tool.about));
-    let matches = Cli::command().subcommands(drop_ins).get_matches_from(arguments);
+    let cli = Cli::command().subcommands(drop_ins);
+    if starts_with_file(&arguments, &cli) {
+        arguments.insert(1, "overview".into());
+    }
+    let matches = cli.get_matches_from(arguments);
     let status = Cli::from_arg_matches(&matches)?.command.run(console)?;
     Ok(console.finish(status)? as u8)
 }

@@ -1,10 +1,10 @@
 //! The flags that choose images and kernels.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use gcnkit::container::{Census, Found, Image, Input, Selection, TargetFilter};
-use gcnkit::inspect::KernelFilter;
+use gcnkit::inspect::{KernelFilter, Query};
 
 use super::console::Console;
 
@@ -23,6 +23,26 @@ pub struct KernelFlag {
     /// Only the kernels whose mangled or demangled name matches; an exact name wins
     #[arg(long, value_name = "REGEX")]
     pub kernel: Option<KernelFilter>,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Selection")]
+pub struct SelectFlags {
+    #[command(flatten)]
+    images: ImageFlags,
+    #[command(flatten)]
+    kernel: KernelFlag,
+}
+
+impl SelectFlags {
+    /// The one image of `file` that the flags pick.
+    pub fn one_image(&self, file: &Path, console: &mut Console) -> Result<Image> {
+        self.images.one_image(file, self.kernel.kernel.as_ref(), console)
+    }
+
+    pub fn query(&self, inputs: Vec<PathBuf>) -> Query {
+        Query { inputs, selection: self.images.selection(), kernel: self.kernel.kernel.clone() }
+    }
 }
 
 impl ImageFlags {
@@ -52,7 +72,7 @@ impl ImageFlags {
         if picked.is_empty() {
             bail!("{}: {}", file.display(), all.why_nothing_matches(&selection));
         }
-        if let Some(kernel) = kernel.filter(|_| picked.len() > 1) {
+        if let Some(kernel) = kernel {
             picked = kernel.images_with_match(picked);
             if picked.is_empty() {
                 bail!(

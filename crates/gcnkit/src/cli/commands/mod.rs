@@ -25,6 +25,13 @@ macro_rules! commands {
 }
 
 commands! {
+    overview => Overview,
+    ls => Ls,
+    extract => Extract,
+    kernels => Kernels,
+    check => Check,
+    diff => Diff,
+    size => Size,
     disasm => Disasm,
     assemble => As,
     eval => Eval,

@@ -1,0 +1,68 @@
+//! Kernels as a table.
+
+use gcnkit::inspect::{ArgumentInfo, KernelInfo, NextWave};
+
+use crate::cli::table::{Rendered, Table, counted};
+
+#[derive(Clone, Copy)]
+pub struct Layout {
+    /// The columns of the terminal.
+    pub width: Option<usize>,
+    /// Whether rows say which image they are from.
+    pub names_image: bool,
+}
+
+#[rustfmt::skip]
+const COLUMNS: &[&str] = &[
+    "file", ">image", "target", ">vgprs", ">agprs", ">sgprs", ">v-spills", ">s-spills", ">lds", ">scratch",
+    ">wave", ">code", ">occupancy", "limit", "kernel",
+];
+
+pub fn render(kernels: &[KernelInfo], layout: Layout) -> Rendered {
+    let has_files = kernels.windows(2).any(|pair| pair[0].file != pair[1].file);
+    let has_agprs = kernels.iter().any(|kernel| kernel.agprs != Some(0));
+    let mut table = Table::new(COLUMNS);
+    for kernel in kernels {
+        table.cell(if has_files { &kernel.file } else { "" });
+        if layout.names_image {
+            table.number(kernel.image).cell(&kernel.target);
+        } else {
+            table.cell("").cell("");
+        }
+        table.number::<u32>(kernel.vgprs);
+        if has_agprs { table.number::<u32>(kernel.agprs) } else { table.cell("") };
+        for figure in [kernel.sgprs, kernel.vgpr_spills, kernel.sgpr_spills, kernel.lds] {
+            table.number::<u32>(figure);
+        }
+        match kernel.scratch {
+            Some(fixed) if kernel.dynamic_stack => table.cell(format!("{fixed}+stack")),
+            scratch => table.number::<u32>(scratch),
+        };
+        for figure in [kernel.wave_size, kernel.code_size, kernel.occupancy] {
+            table.number::<u32>(figure);
+        }
+        table.cell(limit(kernel)).cell(&kernel.demangled);
+        if let Some(waves) = kernel.occupancy_with_lds_rounding {
+            table.note(format!("the hardware rounds LDS up, which lowers the occupancy to {}", counted(waves as usize, "wave")));
+        }
+        kernel.args.iter().flatten().enumerate().for_each(|(index, argument)| table.note(describe(index, argument)));
+    }
+    table.render(layout.width)
+}
+
+/// What limits the occupancy, and how much must go to gain a wave: `vgprs -5`.
+fn limit(kernel: &KernelInfo) -> String {
+    match (kernel.next_wave, kernel.limited_by.as_deref()) {
+        (Some(NextWave { vgprs, sgprs, lds }), _) => {
+            let cuts = [("vgprs", vgprs), ("lds", lds), ("sgprs", sgprs)].into_iter().filter(|&(_, cut)| cut > 0);
+            cuts.map(|(name, cut)| format!("{name} -{cut}")).collect::<Vec<_>>().join(", ")
+        }
+        (None, limit) => limit.unwrap_or("-").to_owned(),
+    }
+}
+
+fn describe(index: usize, ArgumentInfo { offset, size, kind, name, type_name, address_space }: &ArgumentInfo) -> String {
+    let space = address_space.as_ref().map(|space| format!("({space})"));
+    let words: Vec<_> = [Some(kind), space.as_ref(), type_name.as_ref(), name.as_ref()].into_iter().flatten().cloned().collect();
+    format!("arg {index:<2}  offset {offset:<4}  size {size:<3}  {}", words.join(" "))
+}
