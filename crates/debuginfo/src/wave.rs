@@ -1,6 +1,7 @@
 //! A stopped wave, as the evaluator and the unwinder see it, and its address spaces.
 
 use crate::Register;
+use rustc_hash::FxHashMap;
 use std::fmt;
 use std::ops::Range;
 
@@ -107,6 +108,80 @@ impl WaveState for Uncaptured {
     }
 }
 
+/// Where byte `address` of `lane`'s private memory is in the wave's, which interleaves dwords.
+pub fn swizzle(address: u64, lane: u32, wave_size: u32) -> u64 {
+    let address = AddressSpace::PrivateLane.wrap(address);
+    address / 4 * 4 * u64::from(wave_size) + 4 * u64::from(lane) + address % 4
+}
+
+/// A wave whose state is given piece by piece.
+#[derive(Debug, Clone, Default)]
+pub struct Snapshot {
+    /// The number of lanes.
+    pub wave_size: u32,
+    /// The apertures of the generic address space.
+    pub apertures: Apertures,
+    registers: FxHashMap<(Register, u32), u8>,
+    /// Each space's memory, in short lines by address.
+    memory: FxHashMap<(AddressSpace, u64), [Option<u8>; LINE as usize]>,
+}
+
+const LINE: u64 = 32;
+
+impl Snapshot {
+    /// A wave of which nothing is known yet.
+    pub fn new(wave_size: u32) -> Self {
+        Self { wave_size, ..Self::default() }
+    }
+
+    /// Sets the bytes of `register` from `offset` on.
+    pub fn set_register(&mut self, register: Register, offset: u32, bytes: &[u8]) {
+        self.registers
+            .extend(bytes.iter().zip(offset..).map(|(&byte, offset)| ((register, offset), byte)));
+    }
+
+    /// Sets memory. `lane` counts only in `PrivateLane`; `Generic` is taken as global.
+    pub fn set_memory(&mut self, space: AddressSpace, lane: u32, address: u64, bytes: &[u8]) {
+        for (&byte, index) in bytes.iter().zip(0..) {
+            let address = address.wrapping_add(index);
+            let (space, address) = match space {
+                AddressSpace::PrivateLane => {
+                    (AddressSpace::PrivateWave, swizzle(address, lane, self.wave_size))
+                }
+                AddressSpace::Generic => (AddressSpace::Global, address),
+                _ => (space, address),
+            };
+            self.memory.entry((space, address / LINE)).or_default()[(address % LINE) as usize] =
+                Some(byte);
+        }
+    }
+}
+
+fn fill(bytes: &mut [u8], find: impl Fn(u64) -> Option<u8>) -> bool {
+    bytes.iter_mut().zip(0..).all(|(byte, index)| find(index).map(|found| *byte = found).is_some())
+}
+
+impl WaveState for Snapshot {
+    fn wave_size(&self) -> u32 {
+        self.wave_size
+    }
+
+    fn read_register(&self, register: Register, offset: u32, bytes: &mut [u8]) -> bool {
+        fill(bytes, |index| self.registers.get(&(register, offset + index as u32)).copied())
+    }
+
+    fn read_memory(&self, space: AddressSpace, address: u64, bytes: &mut [u8]) -> bool {
+        fill(bytes, |index| {
+            let address = address.checked_add(index)?;
+            self.memory.get(&(space, address / LINE))?[(address % LINE) as usize]
+        })
+    }
+
+    fn apertures(&self) -> Apertures {
+        self.apertures.clone()
+    }
+}
+
 /// Reads memory in any address space as `lane` sees it, translating as the hardware does.
 pub fn read_memory(
     wave: &dyn WaveState,
@@ -130,9 +205,7 @@ pub fn read_memory(
             let (first, rest) = bytes.split_at_mut(bytes.len().min(4 - address as usize % 4));
             let mut address = space.wrap(address);
             std::iter::once(first).chain(rest.chunks_mut(4)).all(|dword| {
-                let swizzled = address / 4 * 4 * u64::from(wave.wave_size())
-                    + 4 * u64::from(lane)
-                    + address % 4;
+                let swizzled = swizzle(address, lane, wave.wave_size());
                 address += dword.len() as u64;
                 wave.read_memory(AddressSpace::PrivateWave, swizzled, dword)
             })

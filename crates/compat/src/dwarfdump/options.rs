@@ -113,14 +113,17 @@ impl Pattern {
     }
 }
 
+/// The flag of a section, and the offset asked for in it.
+type Request = (&'static str, Option<u64>);
+
 pub struct Options {
     pub files: Vec<PathBuf>,
     pub selection: Selection,
     pub output: Option<PathBuf>,
     pub task: Task,
     pub style: Style,
-    /// The flags of the sections asked for, each with its offset. `None` asks for all.
-    pub sections: Option<Vec<(&'static str, Option<u64>)>>,
+    /// The sections asked for. `None` asks for all.
+    pub sections: Option<Vec<Request>>,
     pub summarize_types: bool,
     pub follow_skeletons: bool,
     /// How many levels below its root a whole unit is shown.
@@ -187,7 +190,7 @@ impl Line {
         )
     }
 
-    fn sections(&self, task: &Task) -> Result<Option<Vec<(&'static str, Option<u64>)>>, Stop> {
+    fn sections(&self, task: &Task) -> Result<Option<Vec<Request>>, Stop> {
         let mut named = Vec::new();
         for given in &self.0 {
             if let Key::Section(flag) = given.key {

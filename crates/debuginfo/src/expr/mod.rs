@@ -15,7 +15,7 @@ mod text;
 
 pub(crate) use builder::Builder;
 pub use opcode::{Opcode, Operand};
-pub use text::{SyntaxError, assemble};
+pub use text::{SyntaxError, assemble, hex_bytes};
 
 use crate::{Problem, Reader, Register, Result};
 

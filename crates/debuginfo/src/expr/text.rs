@@ -120,7 +120,8 @@ fn number(word: &str) -> Result<i128, String> {
     Ok(if word.starts_with('-') { -magnitude } else { magnitude })
 }
 
-fn hex_bytes<'a>(words: impl Iterator<Item = &'a str>) -> Result<Vec<u8>, String> {
+/// Bytes in hexadecimal, as words of any even number of digits with or without `0x`.
+pub fn hex_bytes<'a>(words: impl Iterator<Item = &'a str>) -> Result<Vec<u8>, String> {
     let mut bytes = Vec::new();
     for word in words {
         let digits = hex::decode(word.strip_prefix("0x").unwrap_or(word));

@@ -21,23 +21,26 @@
 
 mod datum;
 mod producer;
+mod rules;
 mod types;
 mod unwind;
 mod variables;
 
 pub use datum::{Datum, MAX_ELEMENTS, Missing};
+pub use rules::RuleRow;
 pub use types::size_in_bits;
 pub use unwind::{Backtrace, End, MAX_FRAMES, Stop};
 pub use variables::Call;
 
-use crate::cfi::{Fde, FrameTable};
+use crate::cfi::{Action, Fde, FrameTable};
 use crate::eval::{self, Location};
 use crate::info::Dwarf;
 use crate::wave::WaveState;
 use crate::{AddressRange, Error, Register, SectionId};
+use gcnkit_object::descriptor::Field;
 use gcnkit_object::{Symbol, elf};
 use producer::{Convention, Scratch};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use std::cell::OnceCell;
 
 /// A code object and the address at which it is loaded.
@@ -59,8 +62,8 @@ pub struct Function<'a> {
     pub name: &'a [u8],
     /// Its addresses in the file.
     pub range: AddressRange,
-    /// Whether it is a kernel, which nothing calls.
-    pub is_kernel: bool,
+    /// For a kernel, which nothing calls, the bytes from its descriptor on.
+    pub descriptor: Option<&'a [u8]>,
     /// Its call frame information.
     pub fde: Option<Fde<'a>>,
 }
@@ -73,8 +76,10 @@ impl<'a> Program<'a> {
         let mut program =
             Self { dwarf, load_bias, functions: Vec::new(), errors: Vec::new(), scratch };
         let symbols = object.symbols().unwrap_or_default();
-        let kernels: FxHashSet<_> =
-            symbols.iter().filter_map(|symbol| symbol.name.strip_suffix(b".kd")).collect();
+        let descriptor = |symbol: Symbol<'a>| {
+            Some((symbol.name.strip_suffix(b".kd")?, object.bytes_from(&symbol)?))
+        };
+        let descriptors: FxHashMap<_, _> = symbols.iter().filter_map(descriptor).collect();
         let mut by_start = FxHashMap::default();
         for Symbol { name, value, size, section, .. } in
             symbols.iter().filter(|symbol| symbol.kind == elf::STT_FUNC && symbol.size > 0)
@@ -84,13 +89,13 @@ impl<'a> Program<'a> {
             by_start.entry((section, value)).or_insert(Function {
                 name,
                 range,
-                is_kernel: kernels.contains(name),
+                descriptor: descriptors.get(name).copied(),
                 fde: None,
             });
         }
         for fde in program.fdes() {
             let range = fde.range();
-            let nameless = Function { name: b"", range, is_kernel: false, fde: None };
+            let nameless = Function { name: b"", range, descriptor: None, fde: None };
             let function = by_start.entry((range.section, range.start)).or_insert(nameless);
             if function.fde.is_none_or(|earlier| !earlier.has_rules()) {
                 function.fde = Some(fde);
@@ -133,6 +138,33 @@ impl<'a> Program<'a> {
         self.functions[first].iter().filter(move |function| function.range.contains(address))
     }
 
+    /// The wave size of `function`: that in its kernel descriptor, or else that of the registers in
+    /// its rules, of the object's first kernel, or of the processor.
+    pub fn wave_size(&self, function: Option<&Function>) -> u32 {
+        let object = self.dwarf.sections().object();
+        let Some(processor) = object.target().map(|target| target.processor) else { return 64 };
+        let Some(is_wave32) = Field::by_directive(b".amdhsa_wavefront_size32", processor)
+            .and_then(|field| field.bits)
+        else {
+            return 64;
+        };
+        let of_descriptor = |descriptor: &[u8]| {
+            Some(if is_wave32.read(descriptor.first_chunk()?) == 1 { 32 } else { 64 })
+        };
+        let in_rules = |function: &Function| {
+            function.fde?.instructions().flatten().find_map(|instruction| {
+                match instruction.action {
+                    Action::Set(register, _) => register.lanes(),
+                    _ => None,
+                }
+            })
+        };
+        let of_kernel = |function: &Function| function.descriptor.and_then(of_descriptor);
+        let own = function.and_then(|function| of_kernel(function).or_else(|| in_rules(function)));
+        own.or_else(|| self.functions.iter().find_map(of_kernel))
+            .unwrap_or(processor.default_wave_size())
+    }
+
     /// The entries of the frame sections that couldn't be read.
     pub fn errors(&self) -> &[Error] {
         &self.errors
@@ -172,7 +204,7 @@ pub struct Frame<'a> {
     is_symbolic: bool,
     /// `None` in the innermost frame, where each register is itself.
     outer: Option<Registers>,
-    unwound: OnceCell<Result<unwind::Unwound, Stop>>,
+    unwound: OnceCell<Result<rules::Unwound, Stop>>,
 }
 
 /// Where the registers of an outer frame are.

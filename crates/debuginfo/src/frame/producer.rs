@@ -106,6 +106,12 @@ fn is_vector(register: Register) -> bool {
     register.kind().is_some_and(RegisterKind::is_vector)
 }
 
+/// Whether `expression` is how the fork describes data in constant memory: at address 0.
+pub(super) fn is_lost_constant(expression: Expression, location: &Location) -> bool {
+    location.address() == Some((AddressSpace::Global, 0))
+        && expression.operation_at(0).is_ok_and(|first| first.opcode == Opcode::LIT)
+}
+
 /// The registers that GCC spreads the widest scalar over.
 const GCC_SPAN: u32 = 4;
 

@@ -1,6 +1,6 @@
 //! The calls and variables of a frame, and where each variable is.
 
-use super::producer::{ClangLocation, Producer, Scratch, gcc_register};
+use super::producer::{ClangLocation, Producer, Scratch, gcc_register, is_lost_constant};
 use super::{Frame, types};
 use crate::Register;
 use crate::constants::DW_AT_LLVM_LANE_PC;
@@ -10,7 +10,7 @@ use crate::eval::{
 use crate::expr::{Builder, Expression, Opcode};
 use crate::info::{Die, Unit, Value};
 use crate::lists::Coverage;
-use crate::wave::WaveState;
+use crate::wave::{AddressSpace, WaveState};
 use gimli::DwAt;
 use rustc_hash::FxHashSet;
 
@@ -154,7 +154,26 @@ impl<'a> Frame<'a> {
         let context = InUnit::new(self, variable);
         let rewritten = context.clang_rules(variable)?.and_then(|rules| rules.rewrite(expression));
         let bytes = rewritten.as_ref().map_or(expression.bytes, |rewritten| &rewritten.0);
-        Evaluator::new(&context).location(Expression { bytes, ..expression })
+        let location = Evaluator::new(&context).location(Expression { bytes, ..expression })?;
+        if is_lost_constant(expression, &location) {
+            self.by_symbol(variable)
+        } else {
+            Ok(location)
+        }
+    }
+
+    fn by_symbol(&self, variable: Die) -> Result<Location> {
+        let name = variable.linkage_name().or_else(|| variable.name());
+        let symbols = self.program.dwarf.sections().object().symbols().unwrap_or_default();
+        let symbol =
+            symbols.iter().find(|symbol| Some(symbol.name) == name && symbol.section.is_some());
+        let symbol =
+            symbol.ok_or_else(|| Error::unavailable("it has neither an address nor a symbol"))?;
+        Ok(Location::memory(
+            AddressSpace::Global,
+            None,
+            symbol.value.wrapping_add(self.program.load_bias),
+        ))
     }
 
     /// Where the member or base class `member` of the object at `object` is.

@@ -1,0 +1,94 @@
+//! The code object that `locate` and `cfi` work on, and addresses in it.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use gcnkit::debuginfo::Sections;
+use gcnkit::debuginfo::frame::{Function, Program};
+use gcnkit::debuginfo::info::Dwarf;
+use gcnkit::demangle::demangle;
+use gcnkit::inspect::KernelFilter;
+use gcnkit::object::CodeObject;
+
+use crate::cli::commands::eval::state::integer;
+use crate::cli::console::Console;
+use crate::cli::select::ImageFlags;
+
+#[derive(clap::Args)]
+pub struct Subject {
+    /// A code object, or any file that holds some
+    pub file: PathBuf,
+    #[command(flatten)]
+    images: ImageFlags,
+}
+
+impl Subject {
+    /// Calls `work` with the one code object that was picked. Errors name the file.
+    pub fn open<T>(
+        &self,
+        kernel: Option<&KernelFilter>,
+        load_bias: u64,
+        console: &mut Console,
+        work: impl FnOnce(&Program, &Path, &mut Console) -> Result<T>,
+    ) -> Result<T> {
+        let image = self.images.one_image(&self.file, kernel, console)?;
+        let (bytes, place) = (image.load()?, image.place.to_string());
+        let sections = Sections::new(&CodeObject::parse(&bytes).context(place.clone())?);
+        let dwarf = Dwarf::new(&sections);
+        let program = Program::new(&dwarf, load_bias);
+        for error in dwarf.errors().iter().chain(program.errors()) {
+            console.error(format_args!("{place}: {error}"));
+        }
+        work(&program, &image.place.file, console).context(place)
+    }
+}
+
+/// The demangled name of `function`, or its address if it has none.
+pub fn name_of(function: &Function) -> String {
+    match function.name {
+        [] => format!("{:#x}", function.range.start),
+        name => demangle(&String::from_utf8_lossy(name)).into_owned(),
+    }
+}
+
+/// The function and the address in the file that `text` means: `FUNCTION`, `FUNCTION+OFFSET`, or
+/// an address in hexadecimal, from which `load_bias` is taken.
+pub fn resolve<'p>(
+    program: &'p Program,
+    text: &str,
+    load_bias: u64,
+) -> Result<(&'p Function<'p>, u64)> {
+    let split =
+        text.rsplit_once('+').and_then(|(name, offset)| Some((name.trim(), integer(offset)?)));
+    let (name, offset) = split.unwrap_or((text.trim(), 0));
+    let is_named = |function: &&Function| {
+        let shown = name_of(function);
+        function.name == name.as_bytes()
+            || shown == name
+            || shown.strip_prefix(name).is_some_and(|rest| rest.starts_with('('))
+    };
+    match program.functions().iter().filter(is_named).collect::<Vec<_>>()[..] {
+        [function] => {
+            let address = function.range.start.wrapping_add(offset);
+            ensure!(function.range.contains(address), "{text} is past the end of the function");
+            Ok((function, address))
+        }
+        [] => {
+            let address =
+                u64::from_str_radix(text.trim().to_ascii_lowercase().trim_start_matches("0x"), 16);
+            let address = address
+                .map_err(|_| anyhow!("`{text}` is neither a function nor a hexadecimal address"))?;
+            function_at(program, address.wrapping_sub(load_bias))
+        }
+        _ => bail!("several functions are called `{name}`; give a mangled name or an address"),
+    }
+}
+
+/// The one function at `address` in the file.
+pub fn function_at<'p>(program: &'p Program, address: u64) -> Result<(&'p Function<'p>, u64)> {
+    match program.functions_at(address).collect::<Vec<_>>()[..] {
+        [function] => Ok((function, address)),
+        [] => bail!("no function covers {address:#x}"),
+        _ => bail!("{address:#x} is in several sections of this relocatable object; link it first"),
+    }
+}
