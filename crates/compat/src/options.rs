@@ -86,6 +86,15 @@ impl<K> Given<K> {
         u64::from_str_radix(digits, radix).map_err(|_| self.invalid("a number"))
     }
 
+    /// The meaning of its value, which must be one of `choices`, in any letter case.
+    pub fn choice<T: Copy>(&self, choices: &[(&str, T)]) -> Result<T, Stop> {
+        let found = choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(self.text()));
+        found.map(|&(_, choice)| choice).ok_or_else(|| {
+            let names = choices.iter().map(|&(name, _)| name).filter(|name| !name.is_empty());
+            self.invalid(&names.collect::<Vec<_>>().join(" or "))
+        })
+    }
+
     /// The error for a value that isn't what was `expected`.
     pub fn invalid(&self, expected: &str) -> Stop {
         Stop::fatal(format_args!("--{} takes {expected}, not `{}`", self.name, self.text()))
@@ -169,12 +178,7 @@ impl<'a, K: Copy> Parser<'a, K> {
         }
         match name {
             "help" | "h" => return Err(Stop::Answer(self.help())),
-            "version" => {
-                return Err(Stop::Answer(format!(
-                    "gcnkit {}, for LLVM 22\n",
-                    env!("CARGO_PKG_VERSION")
-                )));
-            }
+            "version" => return Err(Stop::version()),
             _ => {}
         }
         let unknown = || {

@@ -57,6 +57,11 @@ pub(crate) enum Stop {
 }
 
 impl Stop {
+    /// The answer to `--version`.
+    pub fn version() -> Self {
+        Self::Answer(format!("gcnkit {}, for LLVM 22\n", env!("CARGO_PKG_VERSION")))
+    }
+
     pub fn fatal(message: impl Display) -> Self {
         Self::Fatal(message.to_string())
     }

@@ -38,13 +38,12 @@ impl<'a> Kernel<'a> {
     pub fn occupancy(&self) -> Option<Occupancy> {
         let (metadata, allocated_vgprs) = (&self.metadata, self.allocated_vgprs());
         let largest = metadata.max_group_size.filter(|&lanes| lanes > 0).unwrap_or(MAX_GROUP_SIZE);
-        let allocated_sgprs =
-            || Some((self.field(b".amdhsa_next_free_sgpr")? + 1) * descriptor::SGPR_UNIT);
+        let sgpr_units = || self.field(b".amdhsa_next_free_sgpr").unwrap_or(0) + 1;
         let usage = Usage {
             wave_size: metadata.wave_size?,
             vgprs: metadata.vgprs.or(allocated_vgprs)?,
             allocated_vgprs: allocated_vgprs.unwrap_or(0),
-            sgprs: metadata.sgprs.or_else(allocated_sgprs)?,
+            sgprs: metadata.sgprs.unwrap_or_else(|| sgpr_units() * descriptor::SGPR_UNIT),
             lds: metadata.lds?,
             group_size: metadata.required_group_size.map_or(1..=largest, |lanes| lanes..=lanes),
             wgp_mode: self.field(b".amdhsa_workgroup_processor_mode") != Some(0),

@@ -181,21 +181,3 @@ impl Settings {
         }
     }
 }
-
-impl<K> Given<K> {
-    /// The meaning of its value, which must be one of `choices`, in any letter case.
-    pub(crate) fn choice<T: Copy>(&self, choices: &[(&str, T)]) -> Result<T, Stop> {
-        let found = choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(self.text()));
-        found.map(|&(_, choice)| choice).ok_or_else(|| {
-            let names = choices.iter().map(|&(name, _)| name).filter(|name| !name.is_empty());
-            self.invalid(&names.collect::<Vec<_>>().join(" or "))
-        })
-    }
-}
-
-impl Stop {
-    /// The answer to `--version`.
-    pub(crate) fn version() -> Self {
-        Self::Answer(format!("gcnkit {}, for LLVM 22\n", env!("CARGO_PKG_VERSION")))
-    }
-}

@@ -1,10 +1,12 @@
 //! Tests of the binary, a module for each area.
 
 mod asm;
+mod check;
 mod containers;
 mod disasm;
 mod dwarf;
 mod isa;
+mod kernels;
 mod link;
 mod objdump;
 mod readelf;

@@ -66,10 +66,10 @@ fn print(verdict: &Verdict, out: &mut Stream) -> io::Result<()> {
     let gpu = &verdict.gpu;
     if verdict.runs {
         out.styled(GOOD, "Runs")?;
-        write!(out, " on {gpu}: there is code for it in {}", of_all(verdict.bundles, verdict.bundles))?;
+        write!(out, " on {gpu}: {} of {} can be loaded", verdict.bundles, counted(verdict.bundles, "bundle"))?;
         let routes = [(verdict.through_generic, "generic code"), (verdict.through_spirv, "SPIR-V that is compiled as it loads")];
         for (count, route) in routes.into_iter().filter(|&(count, _)| count > 0) {
-            write!(out, "; in {count} it is {route}")?;
+            write!(out, ", {count} as {route}")?;
         }
         writeln!(out, ".")?;
     } else if let Some(instead) = &verdict.no_code {
@@ -85,14 +85,6 @@ fn print(verdict: &Verdict, out: &mut Stream) -> io::Result<()> {
     verdict.advice.iter().try_for_each(|advice| writeln!(out, "\n{advice}"))
 }
 
-fn of_all(some: usize, all: usize) -> String {
-    match all {
-        1 => "the one bundle".to_owned(),
-        _ if some == all => format!("all {all} bundles"),
-        _ => format!("{some} of {all} bundles"),
-    }
-}
-
 fn print_missing(missing: &Missing, out: &mut Stream) -> io::Result<()> {
     let member = missing.member.as_ref().map(|member| format!("({member})")).unwrap_or_default();
     writeln!(out)?;
@@ -100,7 +92,11 @@ fn print_missing(missing: &Missing, out: &mut Stream) -> io::Result<()> {
     writeln!(out)?;
     if !missing.targets.is_empty() {
         let targets = Vec::from_iter(missing.targets.iter().map(String::as_str)).join(", ");
-        writeln!(out, "  in {}, only: {}", of_all(missing.failing_bundles, missing.bundles), one_line(&targets))?;
+        let which = match (missing.failing_bundles, missing.bundles) {
+            (failing, all) if failing == all => String::new(),
+            (failing, all) => format!("{failing} of {all} bundles "),
+        };
+        writeln!(out, "  {which}built only for {}", one_line(&targets))?;
     }
     if let Some(reason) = &missing.reason {
         writeln!(out, "  {}", one_line(reason))?;

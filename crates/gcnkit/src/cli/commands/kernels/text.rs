@@ -14,8 +14,8 @@ pub struct Layout {
 
 #[rustfmt::skip]
 const COLUMNS: &[&str] = &[
-    "file", ">image", "target", ">vgprs", ">agprs", ">sgprs", ">v-spills", ">s-spills", ">lds", ">scratch",
-    ">wave", ">code", ">occupancy", "limit", "kernel",
+    "file", ">image", "target", ">vgpr", ">agpr", ">sgpr", ">spills", ">lds", ">scratch",
+    ">wave", ">code", ">occ", "limit", "kernel",
 ];
 
 pub fn render(kernels: &[KernelInfo], layout: Layout) -> Rendered {
@@ -31,9 +31,13 @@ pub fn render(kernels: &[KernelInfo], layout: Layout) -> Rendered {
         }
         table.number::<u32>(kernel.vgprs);
         if has_agprs { table.number::<u32>(kernel.agprs) } else { table.cell("") };
-        for figure in [kernel.sgprs, kernel.vgpr_spills, kernel.sgpr_spills, kernel.lds] {
-            table.number::<u32>(figure);
-        }
+        table.number::<u32>(kernel.sgprs);
+        match (kernel.vgpr_spills, kernel.sgpr_spills) {
+            (Some(0), Some(0)) => table.cell("0"),
+            (Some(vector), Some(scalar)) => table.cell(format!("{vector}v+{scalar}s")),
+            (either, other) => table.number::<u32>(either.or(other)),
+        };
+        table.number::<u32>(kernel.lds);
         match kernel.scratch {
             Some(fixed) if kernel.dynamic_stack => table.cell(format!("{fixed}+stack")),
             scratch => table.number::<u32>(scratch),
