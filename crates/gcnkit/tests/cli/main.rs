@@ -8,6 +8,7 @@ mod dwarf;
 mod isa;
 mod kernels;
 mod link;
+mod manual;
 mod objdump;
 mod readelf;
 mod support;
