@@ -70,7 +70,7 @@ pub struct Variable<'a> {
     pub name: Option<&'a [u8]>,
     /// Where it is declared.
     pub declaration: Location<'a>,
-    /// Its offset from the frame base, if its location is no more than that.
+    /// Its offset from the frame base, if it has a plain slot there.
     pub frame_offset: Option<i64>,
     /// Its size in bytes.
     pub size: Option<u64>,

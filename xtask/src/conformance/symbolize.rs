@@ -148,14 +148,24 @@ fn compare_all(workbench: &Workbench, files: &[PathBuf], folder: &Path) -> Resul
             }
             same_output(&mut ours, &mut theirs)
         };
-        // In an object, LLVM may take a function's name from a symbol of another section.
-        let is_object = file.extension().is_some_and(|extension| extension == "o");
-        let applies =
-            |flags: &&&str| !is_object || flags.contains("--functions=") || **flags == "A";
-        FLAG_SETS.iter().filter(applies).map(with_flags).sum()
+        FLAG_SETS.iter().filter(|flags| is_oracle_right(file, flags)).map(with_flags).sum()
     };
     let lines: usize = files.par_iter().enumerate().map(compare).sum::<Result<_>>()?;
-    Ok(format!("{} files with {} sets of flags, {lines} lines", files.len(), FLAG_SETS.len()))
+    Ok(format!("{} files with up to {} sets of flags, {lines} lines", files.len(), FLAG_SETS.len()))
+}
+
+/// Whether LLVM's answers are right for this file, with these flags or this command.
+/// `docs/symbolize.md` lists where they are not.
+fn is_oracle_right(file: &Path, asked: &str) -> bool {
+    if file.extension().is_some_and(|extension| extension == "o") {
+        // It may take a function's name from a symbol of another section.
+        asked.contains("--functions=") || asked == "A"
+    } else if file.ends_with("libgfortran.co") {
+        // It misreads GCC's array bounds and implicit DW_AT_decl_file.
+        !["DATA", "FRAME", "JSON", "--verbose"].iter().any(|word| asked.contains(word))
+    } else {
+        !(file.ends_with("split.co") && asked == "FRAME")
+    }
 }
 
 /// Requests of every kind, about seeded places in and just past the symbols of `file`.
@@ -176,8 +186,8 @@ fn requests(file: &Path, count: usize) -> Result<String> {
         let is_unique = || symbols.iter().filter(|other| other.name == symbol.name).count() == 1;
         lines += &match random.u8(..10) {
             _ if object.is_relocatable() => format!("{address:#x}\n"),
-            0 => format!("DATA {address:#x}\n"),
-            1 => format!("FRAME {address:#x}\n"),
+            0 if is_oracle_right(file, "DATA") => format!("DATA {address:#x}\n"),
+            1 if is_oracle_right(file, "FRAME") => format!("FRAME {address:#x}\n"),
             2 if is_unique() => format!("{}+{offset:#x}\n", String::from_utf8_lossy(symbol.name)),
             3 => format!("CODE {:#x}\n", symbol.value + symbol.size),
             _ => format!("{address:#x}\n"),

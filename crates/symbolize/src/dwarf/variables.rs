@@ -74,9 +74,17 @@ fn static_address(entry: Die<'_>) -> Option<Address> {
     reader.is_empty().then_some(address)
 }
 
-/// The offset of a variable whose location is one from the frame base, or is stored there.
+/// A variable's slot in the frame, if any of its locations is one.
 fn frame_offset(entry: Die<'_>) -> Option<i64> {
-    let mut reader = Reader::new("", entry.attribute(gimli::DW_AT_location)?.expression()?);
+    let location = entry.attribute(gimli::DW_AT_location)?;
+    let list = entry.unit().location_list(&location).and_then(Result::ok).into_iter().flatten();
+    let listed = list.map_while(Result::ok).filter_map(|(entry, _)| entry.expression);
+    location.expression().into_iter().chain(listed).find_map(offset_from_frame_base)
+}
+
+/// The offset in an expression that is only that, or reads an address from there.
+fn offset_from_frame_base(expression: &[u8]) -> Option<i64> {
+    let mut reader = Reader::new("", expression);
     (reader.u8().ok()? == gimli::DW_OP_fbreg.0).then_some(())?;
     let offset = reader.sleb().ok()?;
     (reader.is_empty() || reader.rest() == [gimli::DW_OP_deref.0]).then_some(offset)
