@@ -15,7 +15,10 @@ pub fn static_table(file: &File, options: &Options, out: &mut Vec<u8>) {
 
 pub fn dynamic_table(file: &File, options: &Options, out: &mut Vec<u8>) {
     out.text("\nDYNAMIC SYMBOL TABLE:\n");
-    table(file, &Symbols { versioned: true, ..file.dynamic_symbols() }, options, out);
+    // As in LLVM, they aren't looked for in a file with no section headers.
+    if !file.sections.is_empty() {
+        table(file, &file.dynamic_symbols(), options, out);
+    }
 }
 
 /// A symbol's address. In a relocatable object its value counts from its section's address.

@@ -6,7 +6,7 @@ use gcnkit_object::{RelocationKind, elf};
 use gcnkit_output::Text;
 
 use super::{Marks, Printer};
-use crate::program::{Place, Reference};
+use crate::program::{Content, Place, Reference};
 
 /// The shortest text that is taken for a string.
 const MIN_STRING: usize = 4;
@@ -29,7 +29,11 @@ impl Printer<'_, '_> {
             } else if let Some(size) = here.and_then(|(_, r)| self.pointer(r, length, out)) {
                 end = place.plus(size);
             } else {
-                write_bytes(out, &program.bytes_from(place)[..length], !section.is_code());
+                write_bytes(
+                    out,
+                    &program.bytes_from(place)[..length],
+                    marks.piece.content == Content::Data,
+                );
             }
             place = end;
         }

@@ -79,13 +79,11 @@ pub fn preamble(program: &Program) -> Vec<u8> {
 /// The lines that open a section.
 pub fn section(section: &Section) -> Result<Vec<u8>, Error> {
     let (header, mut out) = (&section.header, Vec::new());
-    let is_merged = header.has(elf::SHF_MERGE) && header.entry_size > 0;
-    let is_set = |flag| header.has(flag) && (flag != elf::SHF_MERGE || is_merged);
     out.text("\t.section ").text(quoted(header.name)?).text(",\"");
-    SECTION_FLAGS.iter().filter(|flag| is_set(flag.0)).for_each(|flag| _ = out.text(flag.1));
+    SECTION_FLAGS.iter().filter(|flag| header.has(flag.0)).for_each(|flag| _ = out.text(flag.1));
     out.text(section.group.map_or("\",@", |_| "G\",@"));
     out.text(look_up(&SECTION_TYPES, header.kind).unwrap_or("progbits"));
-    if is_merged {
+    if header.has(elf::SHF_MERGE) {
         out.text(",").decimal(header.entry_size);
     }
     if let Some(signature) = section.group {

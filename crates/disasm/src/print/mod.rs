@@ -114,6 +114,9 @@ impl Printer<'_, '_> {
         if !is_open {
             out.text(&self.section_lines[section]);
         }
+        let follows_code =
+            previous.is_some_and(|p| self.program.pieces[p].content == Content::Code);
+        let known_align = if follows_code && !self.program.is_partial { 4 } else { 1 };
         let is_nameless_data = piece.content == Content::Data && piece.symbol.is_none();
         if is_nameless_data && piece.start.offset > 0 && previous_end != Some(piece.start) {
             // What is in it is unknown, so all of it keeps the alignment that it had.
@@ -123,7 +126,7 @@ impl Printer<'_, '_> {
         } else if let Some(word) = piece.padding {
             out.text("\t.p2alignl ").decimal(piece.align.ilog2());
             out.text(", 0x").hex(word.into(), 8).push(b'\n');
-        } else if piece.align > 1 && is_open {
+        } else if piece.align > known_align && is_open {
             out.text("\t.p2align ").decimal(piece.align.ilog2()).push(b'\n');
         }
     }

@@ -10,6 +10,8 @@ use super::{Base, Place, Program, Reference, Symbol};
 use crate::descriptor::Descriptor;
 
 const KERNEL_ALIGN: u64 = 256;
+/// `s_nop 0`, in every generation.
+const NOP: [u8; 4] = 0xbf80_0000_u32.to_le_bytes();
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Content {
@@ -155,7 +157,7 @@ impl<'a> Program<'a> {
             && self.symbols_in(places.clone()).is_empty()
             && self.references.range(places).next().is_none()
             && self.isa.decode(&word).is_none_or(|instruction| {
-                word == [0; 4] || matches!(instruction.mnemonic(), "s_nop" | "s_code_end")
+                word == [0; 4] || word == NOP || instruction.mnemonic() == "s_code_end"
             });
         is_filler.then_some(u32::from_le_bytes(word))
     }

@@ -51,7 +51,11 @@ pub fn read<'a>(object: &CodeObject<'a>) -> Result<Vec<Section<'a>>, Error> {
         _ => object.sections().filter(is_kept).collect(),
     };
     let (groups, mut seen) = (groups(object)?, rustc_hash::FxHashSet::default());
-    let describe = |header: gcnkit_object::Section<'a>| {
+    let describe = |mut header: gcnkit_object::Section<'a>| {
+        // What a linker has merged must not be merged, and so moved, again.
+        if !object.is_relocatable() || header.entry_size == 0 {
+            header.flags.remove(elf::SHF_MERGE | elf::SHF_STRINGS);
+        }
         let group = groups.get(&header.index).copied();
         let is_repeat = !seen.insert((header.name, group));
         Ok(Section { header, data: object.section_data(&header)?, group, is_repeat })

@@ -86,7 +86,11 @@ pub fn cut<'a>(
         if !options.symbols_to_disassemble.is_empty() {
             shown.retain(|label| super::wanted(&label.name, options).is_some());
         }
-        let Some(&main) = shown.iter().rfind(|label| !label.is_data()).or(shown.last()) else {
+        let Some(&main) = shown
+            .iter()
+            .rfind(|label| options.disassemble_all || !label.is_data())
+            .or(shown.last())
+        else {
             continue;
         };
         if start < header.address || end <= start.max(options.start_address) {

@@ -2,8 +2,8 @@
 
 use std::borrow::Cow;
 
-use gcnkit_isa::Isa;
-use gcnkit_object::elf;
+use gcnkit_isa::{Instruction, Isa};
+use gcnkit_object::{SymbolTable, elf};
 
 use crate::objdump::headers::Listed;
 use crate::objdump::symbols;
@@ -22,6 +22,18 @@ impl Label<'_> {
     }
 }
 
+/// The symbols of `file`. As in LLVM, one with no section headers has none.
+pub fn table<'a>(file: &File<'a>) -> SymbolTable<'a> {
+    let table = file.or_warn(file.object.symbols()).filter(|_| !file.sections.is_empty());
+    table.unwrap_or_default()
+}
+
+/// Where an instruction branches to. LLVM shows a fork's target as a plain number.
+#[inline]
+pub fn branch_target(instruction: &Instruction, address: u64) -> Option<u64> {
+    instruction.branch_target(address).filter(|_| instruction.mnemonic() != "s_cbranch_i_fork")
+}
+
 /// Each list is in the order of addresses, then of names.
 pub struct Labels<'a> {
     by_section: Vec<Vec<Label<'a>>>,
@@ -34,15 +46,11 @@ impl<'a> Labels<'a> {
     pub fn read(file: &File<'a>, sections: &[Listed]) -> Self {
         let mut by_section = vec![Vec::new(); sections.len()];
         let mut absolute = Vec::new();
-        let table = file.or_warn(file.object.symbols()).unwrap_or_default();
+        let table = table(file);
         for symbol in table.iter().filter(|s| !s.name.is_empty() && s.kind != elf::STT_SECTION) {
             let address = symbols::address(file, &symbol);
-            let holds = |s: &Listed| address.wrapping_sub(s.header.address) < s.header.size;
-            let section = match symbol.section {
-                Some(_) if file.sections.is_empty() => sections.iter().position(holds),
-                section => section,
-            };
-            let list = section.and_then(|index| by_section.get_mut(index)).unwrap_or(&mut absolute);
+            let list =
+                symbol.section.and_then(|index| by_section.get_mut(index)).unwrap_or(&mut absolute);
             list.push(Label { address, name: symbol.name.into(), kind: symbol.kind });
         }
         by_section.iter_mut().for_each(|labels| labels.sort_unstable());
@@ -75,7 +83,8 @@ impl<'a> Labels<'a> {
         while let Some(rest @ [_, ..]) = data.get(offset..) {
             let instruction = isa.decode(rest);
             let address = section.header.address.wrapping_add(offset as u64);
-            targets.extend(instruction.and_then(|instruction| instruction.branch_target(address)));
+            targets
+                .extend(instruction.and_then(|instruction| branch_target(&instruction, address)));
             offset += instruction.map_or(4, |instruction| instruction.size());
         }
         targets.retain(|&target| self.plain_label(index, target).is_none());

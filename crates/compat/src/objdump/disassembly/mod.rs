@@ -58,10 +58,8 @@ pub fn wanted_symbols<'o>(file: &File, sections: &[Listed], options: &'o Options
     if options.symbols_to_disassemble.is_empty() {
         return Vec::new();
     }
-    let is_listed = |index: usize| {
-        file.sections.is_empty() || sections.get(index).is_some_and(|s| is_listed(s, options))
-    };
-    let symbols = file.object.symbols().unwrap_or_default();
+    let is_listed = |index: usize| sections.get(index).is_some_and(|s| is_listed(s, options));
+    let symbols = labels::table(file);
     let listed = symbols.iter().filter(|symbol| symbol.section.is_some_and(is_listed));
     listed.filter_map(|symbol| wanted(symbol.name, options)).collect()
 }

@@ -10,7 +10,7 @@ use gcnkit_output::Text;
 use gcnkit_target::Processor;
 
 use super::blocks::{Block, Code, Cursor, Opening, Step};
-use super::labels::{Label, Labels};
+use super::labels::{Label, Labels, branch_target};
 use crate::objdump::options::Options;
 use crate::objdump::relocations::Named;
 use crate::readelf::{printable, write_relocation_type};
@@ -107,7 +107,7 @@ impl<'a> Renderer<'a, '_> {
             Opening::Data => variable(code, block.first..block.extent.end, out),
             Opening::Descriptor(label) => self.descriptor(label, bytes(), out),
             Opening::OldKernelHeader(label) => {
-                undecoded(label, "code object v2 is not supported", bytes(), out);
+                self.undecoded(label, "code object v2 is not supported", bytes(), out);
             }
         }
     }
@@ -116,12 +116,12 @@ impl<'a> Renderer<'a, '_> {
         let whole =
             bytes.first_chunk().filter(|_| label.address.is_multiple_of(descriptor::SIZE as u64));
         let Some(whole) = whole else {
-            return undecoded(label, "kernel descriptor must be 64-byte aligned", bytes, out);
+            return self.undecoded(label, "kernel descriptor must be 64-byte aligned", bytes, out);
         };
         let kernel = &label.name[..label.name.len() - ".kd".len()];
         let descriptor = Descriptor { bytes: whole, processor: self.processor };
         if let Err(error) = write_listing(out, kernel, descriptor, self.setting) {
-            undecoded(label, &error.to_string(), whole, out);
+            self.undecoded(label, &error.to_string(), whole, out);
         }
     }
 
@@ -135,7 +135,7 @@ impl<'a> Renderer<'a, '_> {
     ) {
         let start = part.text.len();
         part.text.push(b'\t');
-        match instruction.branch_target(address) {
+        match branch_target(instruction, address) {
             Some(target) => self.branch(code, address, instruction, target, part),
             None => {
                 instruction.print(&mut part.text);
@@ -177,6 +177,14 @@ impl<'a> Renderer<'a, '_> {
             out.text("+0x").hex(target - base.address, 0);
         }
         out.push(b'>');
+    }
+
+    fn undecoded(&self, label: &Label, cause: &str, bytes: &[u8], out: &mut Vec<u8>) {
+        write_name(out.text("; error decoding "), &label.name, self.options.demangle);
+        out.text(": ").text(cause).text("\n; decoding failed region as bytes\n");
+        bytes
+            .iter()
+            .for_each(|&byte| out.text("\t.byte\t 0x").upper_hex(byte.into(), 0).push(b'\n'));
     }
 
     fn relocation(&self, address: u64, relocation: &Named, out: &mut Vec<u8>) {
@@ -221,12 +229,6 @@ fn unknown(address: u64, bytes: &[u8], out: &mut Vec<u8>) {
         bytes.iter().for_each(|&byte| _ = out.text(" ").upper_hex(byte.into(), 2));
     }
     out.push(b'\n');
-}
-
-fn undecoded(label: &Label, cause: &str, bytes: &[u8], out: &mut Vec<u8>) {
-    out.text("; error decoding ").text(&label.name).text(": ").text(cause);
-    out.text("\n; decoding failed region as bytes\n");
-    bytes.iter().for_each(|&byte| out.text("\t.byte\t 0x").upper_hex(byte.into(), 0).push(b'\n'));
 }
 
 /// A variable that lies among code, as bytes and characters.
