@@ -4,10 +4,10 @@ use crate::pool::{Output, union};
 use crate::spec::formats::{Attributes, Field, Format, SIDE_FIELDS, Slot};
 use crate::spec::number;
 
-const VALUE_TYPES: [&str; 8] = ["b32", "i16", "f16", "bf16", "f16x2", "bf16x2", "i64", "f64"];
+const VALUE_TYPES: [&str; 9] = ["b32", "i16", "f16", "bf16", "f16x2", "f16_pair", "bf16x2", "i64", "f64"];
 /// Attributes in `formats.txt` that become flags of the slot.
-const FORMAT_FLAGS: [&str; 7] =
-    ["vector", "signed", "cache", "always", "required", "opposite", "after-format"];
+const FORMAT_FLAGS: [&str; 8] =
+    ["vector", "signed", "cache", "always", "required", "opposite", "after-format", "as-written"];
 /// Where an absent bit lies: beyond any word.
 const NOWHERE: u32 = 255;
 
@@ -42,7 +42,7 @@ impl Shape {
         let (operands, modifiers) = uses.split_at(uses.partition_point(|u| !u.slot.is_modifier));
         let mask = format.mask | bits("fixed");
         let value = format.prefix | bits("ones") & mask;
-        let used = uses.iter().fold(0, |mask, found| mask | found.mask()) & !bits("dropped");
+        let used = uses.iter().fold(0, |mask, found| mask | found.mask()) & !bits("dropped") | bits("kept");
         let optional = modifiers.iter().fold(0, |mask, found| mask | found.field.mask());
         let defaults = modifiers.iter().fold(0, |word, m| word | m.field.place(m.default()));
         let suffix = rest.get("suffix").or(format.attributes.get("suffix")).unwrap_or("e32");
@@ -92,6 +92,7 @@ impl<'a> Use<'a> {
         let element = |bit: &str| (bit.parse().unwrap_or(NOWHERE), 1);
         let field = match flags.get("bits") {
             Some(bits) => Field(bits.split('/').map(element).collect()),
+            None if flags.has("ignored") => Field::default(),
             None if slot.kind == "Array" => Field(slot.field.bits().map(|bit| (bit, 1)).collect()),
             None => slot.field.clone(),
         };
@@ -115,7 +116,7 @@ impl<'a> Use<'a> {
 
     /// Whether it can show when every modifier's bits have their defaults.
     fn is_always_printed(&self) -> bool {
-        ["always", "required"].iter().any(|f| self.flags.has(f) || self.slot.attributes.has(f))
+        ["always", "required", "ignored"].iter().any(|f| self.flags.has(f) || self.slot.attributes.has(f))
             || self.flags.has("inverted") && self.field.0.contains(&(NOWHERE, 1))
     }
 
@@ -147,7 +148,7 @@ impl<'a> Use<'a> {
         format!(
             "Slot {{ kind: Kind::{}, name: {}, field: {}, resize: {}, role: Role::{}, flags: {}, \
              value_type: ValueType::{}, dwords: {}, shift: {}, default: {}, neg: Bit({}), \
-             abs: Bit({}), sext: Bit({}), high: Bit({}), bank: Bit({}), sizes: {}, lists: {}, \
+             abs: Bit({}), sext: Bit({}), high: Bit({}), bank: Bit({}), sizes: {}, lists: {}, refuses: {}, \
              groups: {groups:#x} }}",
             self.slot.kind,
             out.span(self.slot.name()),
@@ -166,6 +167,7 @@ impl<'a> Use<'a> {
             bit(&["accumulator", "scalar", "unless-vcc"]),
             set("sizes"),
             set("lists"),
+            set("refuses"),
         )
     }
 }

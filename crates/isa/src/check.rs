@@ -54,7 +54,7 @@ impl Assembly<'_, '_> {
             self.check_bus()?;
         }
         let special =
-            traits::APART | traits::ACCUMULATES | traits::WHOLE_DESTINATION | traits::EVEN_DATA;
+            traits::ACCUMULATES | traits::WHOLE_DESTINATION | traits::EVEN_DATA;
         if self.form.is(special) {
             self.check_traits()?;
         }
@@ -68,9 +68,11 @@ impl Assembly<'_, '_> {
     #[inline]
     fn check_bus(&mut self) -> Parse<()> {
         let isa = self.isa();
-        let reads = self.instruction.forms().fold(0, |all, form| all | form.effects().reads);
+        let reads = self.instruction.forms().fold(0, |all, form| all | form.implicit_reads());
         if reads & implicit::VCC != 0 {
-            self.bus.read(Register::special(Register::VCC, isa.mask_dwords()), 0);
+            // In a dual instruction this is not the `vcc_lo` that the other half may name.
+            let count = if self.instruction.second.is_some() { 2 } else { isa.mask_dwords() };
+            self.bus.read(Register::special(Register::VCC, count), 0);
         }
         if reads & implicit::M0 != 0 {
             self.bus.read(Register::special(Register::M0, 1), 0);
@@ -101,14 +103,10 @@ impl Assembly<'_, '_> {
         let registers = self.vectors(form);
         let Some(first) = registers[0] else { return Ok(()) };
         let fail = |position: usize, message| Err(Fail::new(self.columns[position], message));
-        let overlaps = |position: &usize| registers[*position].is_some_and(|r| r.overlaps(first));
-        if let Some(position) = (1..4).find(overlaps).filter(|_| form.is(traits::APART)) {
-            return fail(position, "destination must be different than all sources");
-        }
+        let overlaps = |sum: Register| sum.overlaps(first) && sum != first;
         if form.is(traits::ACCUMULATES)
             && first.count > 4
-            && overlaps(&3)
-            && registers[3] != Some(first)
+            && registers[3].is_some_and(overlaps)
         {
             return fail(3, "source 2 operand must not partially overlap with dst");
         }

@@ -3,7 +3,7 @@
 use crate::instruction::{Instruction, MOST_BYTES};
 use crate::isa::Isa;
 use crate::operand::{self, constant::Constant};
-use crate::table::{BUCKETS, CANDIDATES, DECODERS, FORMS, Form, Half, OPCODE_FIELDS, shape};
+use crate::table::{BUCKETS, CANDIDATES, DECODERS, FORMS, Form, Half, OPCODE_FIELDS, Suffix, model, shape};
 
 /// Each model has a decoder for each value of the top nine bits of the first dword, then two for
 /// the second halves of dual instructions.
@@ -59,6 +59,11 @@ fn canonical_word(form: &Form, word: u128) -> u128 {
 }
 
 impl Instruction {
+    /// LLVM reads a literal on gfx950 even where the hardware has none.
+    fn reads_literal(&self) -> bool {
+        (self.may_have_literal() || self.isa.model == model::GFX950) && self.form.shape().suffix != Suffix::Sdwa
+    }
+
     /// Checks the operands, and finds what follows the word: a second half, addresses, a literal.
     #[inline]
     fn complete(&mut self, raw: u128) -> Option<()> {
@@ -77,7 +82,7 @@ impl Instruction {
         }
         if self.literal_size != 0 {
             let bytes =
-                self.bytes.get(self.size()..)?.first_chunk().filter(|_| self.may_have_literal())?;
+                self.bytes.get(self.size()..)?.first_chunk().filter(|_| self.reads_literal())?;
             let value = u64::from_le_bytes(*bytes);
             self.literal =
                 Constant::plain(if self.literal_size == 4 { value & 0xffff_ffff } else { value });

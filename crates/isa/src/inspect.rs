@@ -67,6 +67,8 @@ pub enum ValueType {
     Bf16,
     /// Two half-precision floats.
     F16x2,
+    /// Two half-precision floats, of which an inline float gives both.
+    F16Pair,
     /// Two bfloat16s.
     Bf16x2,
     /// A 64-bit integer.
@@ -196,7 +198,7 @@ impl Instruction {
     /// The registers that it uses without naming them: `exec`, `vcc`, `m0` and `src_scc`.
     pub fn implicit_operands(&self) -> impl Iterator<Item = Operand> + use<> {
         let join = |all: (u8, u8), form: &Form| {
-            (all.0 | form.effects().reads, all.1 | form.effects().writes)
+            (all.0 | form.implicit_reads(), all.1 | form.effects().writes)
         };
         let (reads, writes) = self.forms().fold((0, 0), join);
         let registers = [

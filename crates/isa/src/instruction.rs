@@ -1,11 +1,11 @@
 //! An instruction, its bytes and its text.
 
 use crate::isa::Isa;
-use crate::operand::constant::Constant;
+use crate::operand::constant::{Constant, Wrap};
 use crate::operand::image::ImageSizes;
 use crate::operand::{self, Kind};
 use crate::statement::NumbersOnly;
-use crate::table::{Form, shape};
+use crate::table::{Form, shape, traits};
 use gcnkit_output::Text;
 use std::fmt;
 
@@ -25,11 +25,15 @@ pub struct Instruction {
     pub(crate) second: Option<&'static Form>,
     /// Its literal as the bytes hold it or, if it was parsed, its literal or immediate as written.
     pub(crate) literal: Constant,
+    /// How the operand that is always the literal was written.
+    pub(crate) constant_wrap: Wrap,
     pub(crate) isa: Isa,
     pub(crate) bytes: [u8; MOST_BYTES],
     pub(crate) size: u8,
     pub(crate) literal_size: u8,
     pub(crate) image: ImageSizes,
+    /// The lane masks that were written for the other wave size, where either is allowed.
+    pub(crate) other_wave: u8,
     pub(crate) is_parsed: bool,
 }
 
@@ -46,6 +50,8 @@ impl Instruction {
             size: form.shape().size,
             literal_size: 0,
             image: ImageSizes::default(),
+            constant_wrap: Wrap::None,
+            other_wave: 0,
             is_parsed: false,
         }
     }
@@ -89,6 +95,9 @@ impl Instruction {
                 out.text(" :: ");
             }
             form.mnemonic.print(out);
+            if form.is(traits::SPACED) && self.has_second_space() {
+                out.push(b' ');
+            }
             let shape = form.shape();
             let mut is_listed = false;
             for slot in shape.operands() {
@@ -104,6 +113,11 @@ impl Instruction {
                 shape.modifiers().for_each(|slot| operand::print_modifier(self, slot, out));
             }
         }
+    }
+
+    fn has_second_space(&self) -> bool {
+        self.form.shape().operands().len() == 0
+            || self.image.data != 0 && self.size > self.form.shape().size
     }
 
     #[inline]
@@ -141,7 +155,7 @@ impl Instruction {
         let (mut canonical, mut literal) = (*self, None);
         canonical.word |= self.forms().fold(0, |word, form| word | form.ones());
         for slot in self.forms().flat_map(|form| form.shape().operands()) {
-            literal = literal.or(operand::canonicalize(self, slot, &mut canonical.word));
+            literal = literal.or(operand::canonicalize(self, slot, &mut canonical));
         }
         canonical.size -= self.literal_size;
         canonical.store(literal.filter(|_| self.may_have_literal()));

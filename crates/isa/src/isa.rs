@@ -52,7 +52,9 @@ impl Isa {
 
     /// Applies a list such as `+wavefrontsize64,-real-true16,+xnack`, as `-mattr` takes it.
     pub fn with_features(mut self, features: &str) -> Result<Isa, IsaError> {
-        let (mut wave32, mut wave64) = (false, false);
+        // Processors that have only wave32 keep it unless it is turned off.
+        let is_wave32_only = self.since(model::GFX1250);
+        let (mut wave32, mut wave64) = (is_wave32_only && self.wave_size() == 32, false);
         for feature in features.split(',').filter(|feature| !feature.is_empty()) {
             let is_on = !feature.starts_with('-');
             match feature.trim_start_matches(['+', '-']).to_ascii_lowercase().as_str() {
@@ -64,7 +66,7 @@ impl Isa {
             }
         }
         if wave32 || wave64 {
-            self = self.with_wave_size(if wave32 { 32 } else { 64 });
+            self = self.with_wave_size(if wave64 && (is_wave32_only || !wave32) { 64 } else { 32 });
             self.any_wave = wave32 && wave64;
         }
         Ok(self)

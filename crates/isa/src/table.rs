@@ -22,10 +22,10 @@ macro_rules! bits {
 pub mod flag {
     bits!(u64, 0;
         VGPR, AGPR, SGPR, INLINE, LITERAL, SYMBOL, LDS, FOLD,
-        M0, NULL, STATUS, NO_M0, NO_EXEC, NO_NULL, NO_STATUS,
+        M0, NULL, STATUS, NO_M0, NO_EXEC, NO_EXEC_HI, NO_NULL, NO_STATUS,
         VECTOR, SIGNS, MASK, HALF, LOW, UNALIGNED, OPPOSITE, AFTER_FORMAT,
         ACCUMULATOR, SCALAR, UNLESS_VCC, PLUS, COUNT, MATRIX,
-        SIGNED, UNSIGNED, CACHE, ALWAYS, REQUIRED, INVERTED, BROADCAST,
+        SIGNED, UNSIGNED, CACHE, ALWAYS, REQUIRED, INVERTED, BROADCAST, AS_WRITTEN, IGNORED,
     );
 }
 
@@ -44,7 +44,7 @@ pub mod shape {
 /// The bare words of `effects.txt`.
 pub mod traits {
     bits!(u32, 0;
-        VALU, SWAPS, ONE_SCALAR, FREE_M0, APART, WHOLE_DESTINATION, ACCUMULATES, EVEN_DATA,
+        VALU, SWAPS, ONE_SCALAR, FREE_M0, WIDE_LITERAL, SPACED, TIED, WHOLE_DESTINATION, ACCUMULATES, EVEN_DATA,
         GATHER, MULTISAMPLED, OFFSET, BIAS, COMPARE, GRADIENTS, G16, LEVEL, NO_COORDINATES,
     );
 }
@@ -112,6 +112,13 @@ impl Form {
     #[inline]
     pub fn is(&self, traits: u32) -> bool {
         self.effects().traits & traits != 0
+    }
+
+    /// The [`implicit`] registers that it reads. The long dual encoding names its lane mask.
+    #[inline]
+    pub fn implicit_reads(&self) -> u8 {
+        let names_mask = self.shape().half != Half::Whole && self.shape().size == 12;
+        self.effects().reads & !if names_mask { implicit::VCC } else { 0 }
     }
 
     /// The bits that it always has.
@@ -211,6 +218,8 @@ pub struct Slot {
     /// Bit `n - 1` says that an image operand may be `n` registers in a row, or in a list.
     pub sizes: u16,
     pub lists: u16,
+    /// The elements of a list that have no bit, and that may not be changed all the same.
+    pub refuses: u8,
     pub kind: Kind,
     pub role: Role,
     pub value_type: ValueType,

@@ -1,9 +1,11 @@
 //! Asks the assembler what each operand of an instruction may be.
 
 use super::layout::{Layout, Use};
-use super::oracle::{Dialogue, Verdict};
+use super::oracle::{Dialogue, Printed, Verdict};
+use super::spec::formats::Slot;
 use super::spec::{matches, stem};
-use super::syntax::{Line, Register};
+use super::sweep::Found;
+use super::syntax::{self, Line, Register};
 
 /// What the questions need to know of the processor.
 #[derive(Clone, Copy)]
@@ -36,16 +38,21 @@ pub fn probe<'f>(
         Some(Some((index, text))) => line.with_operand(*index, text),
         _ => line,
     };
-    let base = repaired(spread.clone());
+    let mut base = repaired(spread.clone());
+    let flags = statement_flags(&layout, &base, dialogue)?;
+    if lacks_e64(&layout) && !flags.iter().any(|flag| flag == "suffix=e32") {
+        // Without it a shorter encoding of the same name would answer.
+        base.mnemonic += "_e64";
+    }
     let render = |line: &Line| line.render(format);
     let varied = layout.variations.iter().map(|(_, line)| render(&repaired(line.spread())));
     let varied = dialogue.ask_all(varied);
-    let flags = statement_flags(&layout, &base, dialogue);
+    let modifiers = modifier_flags(&layout, &base, dialogue);
     let mut complete = true;
     for (index, operand) in layout.operands.iter_mut().enumerate() {
         let try_with = |text: &str| render(&base.with_operand(index, text));
         let original = &spread.operands[index];
-        let mut questions = Questions { dialogue, try_with: &try_with, context, open: false };
+        let mut questions = Questions { dialogue, try_with: &try_with, found: &layout.found, context, open: false };
         match operand.slot.kind {
             "Register" => questions.register(operand, original, format.name),
             "Literal" => questions.literal(operand),
@@ -58,7 +65,7 @@ pub fn probe<'f>(
     }
     let refused = layout.variations.iter().zip(varied?).filter(|(_, verdict)| !fits(verdict));
     layout.refused = refused.map(|((bit, _), _)| 1 << bit).sum();
-    layout.flags = flags?;
+    (layout.flags, layout.modifiers) = (flags, modifiers?);
     if repair.is_none() {
         (layout.refused, layout.flags) = (0, vec!["unassembled".into()]);
     }
@@ -86,6 +93,11 @@ fn find_repair(layout: &Layout, line: &Line, dialogue: &mut Dialogue) -> Option<
     Some(repairs.into_iter().zip(verdicts).find(|(_, v)| fits(v)).map(|(repair, _)| Some(repair)))
 }
 
+fn lacks_e64(layout: &Layout) -> bool {
+    let Found { format, line, .. } = &layout.found;
+    format.attributes.get("suffix") == Some("e64") && stem(&line.mnemonic) == line.mnemonic
+}
+
 /// Whether `vcc` may be left out, and whether an unsuffixed mnemonic takes its format's suffix.
 fn statement_flags(layout: &Layout, base: &Line, dialogue: &mut Dialogue) -> Option<Vec<String>> {
     let format = layout.found.format;
@@ -95,13 +107,52 @@ fn statement_flags(layout: &Layout, base: &Line, dialogue: &mut Dialogue) -> Opt
         short.operands.retain(|text| !text.starts_with("vcc"));
         trials.push(("optional-vcc", short, true));
     }
-    if format.attributes.get("suffix") == Some("e64") && stem(&base.mnemonic) == base.mnemonic {
+    if lacks_e64(layout) {
         let suffixed = Line { mnemonic: format!("{}_e64", base.mnemonic), ..base.clone() };
         trials.push(("suffix=e32", suffixed, false));
     }
     let verdicts = dialogue.ask_all(trials.iter().map(|(_, line, _)| line.render(format)))?;
     let holding = trials.iter().zip(verdicts).filter(|(trial, v)| v.is_ok() == trial.2);
     Some(holding.map(|(trial, _)| trial.0.into()).collect())
+}
+
+/// The modifiers, with the elements that each list refuses and the flags that change nothing.
+fn modifier_flags<'f>(layout: &Layout<'f>, base: &Line, dialogue: &mut Dialogue) -> Option<Vec<Use<'f>>> {
+    let format = layout.found.format;
+    let mut ask = |slot: &Slot, text: String| {
+        let mut line = base.clone();
+        line.modifiers.retain(|own| syntax::name(own) != slot.name());
+        let is_earlier = |own: &String| {
+            let mut earlier = layout.modifiers.iter().filter(|m| format.place_of(m.slot) < format.place_of(slot));
+            earlier.any(|earlier| syntax::is_named(earlier.slot, syntax::name(own)))
+        };
+        line.modifiers.insert(line.modifiers.partition_point(is_earlier), text);
+        dialogue.ask(line.render(format)).map(|verdict| verdict.is_ok())
+    };
+    let (mut modifiers, mut complete) = (layout.modifiers.clone(), true);
+    for list in modifiers.iter_mut().filter(|modifier| modifier.slot.kind == "Array") {
+        let mut refused = 0;
+        for element in 0..4 {
+            let bits = [0, 1, 2, 3].map(|place| u8::from((place == element) != list.has("inverted")));
+            let answer = ask(list.slot, format!("{}:{bits:?}", list.slot.name()));
+            complete &= answer.is_some();
+            refused |= u8::from(answer == Some(false)) << element;
+        }
+        let spare = refused & !list.elements;
+        list.flags.extend((spare != 0).then(|| format!("refuses={spare:#x}")));
+    }
+    for slot in format.slots.iter().filter(|slot| slot.kind == "Flag") {
+        let is_policy = slot.attributes.has("cache");
+        let is_new = modifiers.iter().all(|own| own.slot.name() != slot.name());
+        if is_new && (is_policy || slot.id == "a16.ray") {
+            let answer = ask(slot, format!("{}{}", if is_policy { "" } else { "no" }, slot.name()));
+            complete &= answer.is_some();
+            let flags = Vec::from_iter(is_policy.then(|| "ignored".into()));
+            modifiers.extend((answer == Some(true)).then(|| Use { mask: 0, flags, ..Use::new(slot) }));
+        }
+    }
+    modifiers.sort_by_key(|modifier| format.place_of(modifier.slot));
+    complete.then_some(modifiers)
 }
 
 /// The sizes of the groups of registers in a ray's address.
@@ -115,16 +166,18 @@ fn ray_groups(text: &str) -> String {
 struct Questions<'a> {
     dialogue: &'a mut Dialogue,
     try_with: &'a dyn Fn(&str) -> String,
+    found: &'a Found<'a>,
     context: Context,
     open: bool,
 }
 
 impl Questions<'_> {
     fn ask(&mut self, text: &str) -> Verdict {
-        self.dialogue.ask((self.try_with)(text)).unwrap_or_else(|| {
-            self.open = true;
-            Err(String::new())
-        })
+        let verdict = self.dialogue.ask((self.try_with)(text));
+        self.open |= verdict.is_none();
+        let Found { format, word, .. } = self.found;
+        let is_other = |read: &Printed| (read.word() ^ word) & (format.mask | format.opcode.mask()) != 0;
+        verdict.filter(|verdict| !verdict.as_ref().is_ok_and(is_other)).unwrap_or(Err(String::new()))
     }
 
     fn fits(&mut self, text: &str) -> bool {
@@ -191,6 +244,9 @@ impl Questions<'_> {
                 _ => {}
             }
         }
+        if takes_sgprs && register.count == 1 && operand.slot.id == "saddr" && !self.fits("exec_hi") {
+            operand.flags.push("no-exec-hi".into());
+        }
         let mut letters = String::from(if takes_sgprs { "s" } else { "" });
         if !is_source {
             return letters;
@@ -216,9 +272,11 @@ impl Questions<'_> {
     /// Tells types apart by which bit patterns count as inline constants.
     fn value_type(&mut self, operand: &Use, takes_literal: bool) -> &'static str {
         let ones = ["0x3c00", "0x3f80", "0x3f800000", "0x3ff0000000000000"];
+        let is_pair = self.ask("0x3c003c00").is_ok_and(|read| read.text.contains("1.0"));
         let [f16, bf16, b32, b64] = ones.map(|bits| self.means(bits, "1.0"));
         let is_narrow = self.means("0xffff", "-1");
         match () {
+            _ if is_pair && !is_narrow => "f16_pair",
             _ if f16 => ["f16x2", "f16"][usize::from(is_narrow)],
             _ if bf16 => ["bf16x2", "bf16"][usize::from(is_narrow)],
             _ if b32 => "b32",

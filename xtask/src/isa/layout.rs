@@ -1,7 +1,7 @@
 //! Works out which slots an instruction uses, from what flipping each bit does to its text.
 
 use super::oracle::{PADDING, Reading};
-use super::spec::formats::{Field, SIDE_FIELDS, Slot};
+use super::spec::formats::{Field, Format, SIDE_FIELDS, Slot};
 use super::spec::matches;
 use super::sweep::{Found, hints};
 use super::syntax::{self, Line, Register};
@@ -15,10 +15,16 @@ pub struct Use<'a> {
     pub mask: u128,
     /// What it accepts and how many dwords, such as `vs2`.
     pub class: String,
+    /// Which elements of a list have a bit.
+    pub elements: u8,
     pub flags: Vec<String>,
 }
 
-impl Use<'_> {
+impl<'a> Use<'a> {
+    pub fn new(slot: &'a Slot) -> Use<'a> {
+        Use { slot, mask: slot.field.mask(), class: String::new(), elements: 0, flags: Vec::new() }
+    }
+
     pub fn has(&self, flag: &str) -> bool {
         self.flags.iter().any(|own| own == flag)
     }
@@ -38,7 +44,18 @@ pub struct Layout<'a> {
     pub variations: Vec<(u32, Line)>,
     /// Bits that the assembler won't set, although the disassembler reads them.
     pub refused: u128,
+    /// Bits that mean nothing, but that LLVM copies when it encodes the instruction again.
+    pub kept: u128,
     pub flags: Vec<String>,
+}
+
+impl Layout<'_> {
+    /// The bits that change nothing in its text.
+    pub fn ignored(&self) -> u128 {
+        let used = self.operands.iter().chain(&self.modifiers).fold(0, |all, found| all | found.mask);
+        let free: u128 = free_bits(&self.found).into_iter().map(|bit| 1 << bit).sum();
+        free & !self.fixed & (!used | self.dropped)
+    }
 }
 
 enum Effect {
@@ -52,9 +69,12 @@ enum Effect {
 /// The bits of a word that are neither its prefix or opcode nor the other half's.
 pub fn free_bits(found: &Found) -> Vec<u32> {
     let format = found.format;
-    let foreign: u128 = hints(format, "foreign").map(|line| Field::parse(line[0], 0).mask()).sum();
-    let taken = format.mask | format.opcode.mask() | foreign;
+    let taken = format.mask | format.opcode.mask() | hinted_bits(format, "foreign");
     (0..8 * format.size() as u32).filter(|bit| taken >> bit & 1 == 0).collect()
+}
+
+fn hinted_bits(format: &Format, hint: &str) -> u128 {
+    hints(format, hint).map(|line| Field::parse(line[0], 0).mask()).sum()
 }
 
 struct Evidence<'a, 'f> {
@@ -133,7 +153,7 @@ impl<'f> Evidence<'_, 'f> {
             (kind, _) => matches("{Image*,Ray*,ExportSource*}", kind) == register.is_some(),
         };
         let slot = self.best_slot(bits, &texts, suits)?;
-        let mut found = Use { slot, mask: slot.field.mask(), class: String::new(), flags: vec![] };
+        let mut found = Use::new(slot);
         found.flags.extend(text.ends_with(".l").then(|| "half".into()));
         for name in SIDE_FIELDS {
             if let Some(side) = slot.side(name).filter(|side| self.acts(name, side, index)) {
@@ -174,9 +194,8 @@ impl<'f> Evidence<'_, 'f> {
         let mut uses: Vec<Use> = names.into_iter().filter_map(|name| self.modifier(name)).collect();
         let slots = &self.found.format.slots;
         let given = slots.iter().filter(|slot| slot.attributes.has("given"));
-        let plain = |slot| Use { slot, mask: slot.field.mask(), class: "".into(), flags: vec![] };
-        uses.extend(given.map(plain));
-        uses.sort_by_key(|found| slots.iter().position(|slot| slot.id == found.slot.id));
+        uses.extend(given.map(Use::new));
+        uses.sort_by_key(|found| self.found.format.place_of(found.slot));
         uses.dedup_by_key(|found| found.slot.id);
         uses
     }
@@ -196,12 +215,13 @@ impl<'f> Evidence<'_, 'f> {
         if slot.attributes.has("selects") && base.is_none() {
             return None;
         }
-        let mut found = Use { slot, mask: slot.field.mask(), class: String::new(), flags: vec![] };
+        let mut found = Use::new(slot);
         let shown_as_zero = base.is_some() && word & found.mask == 0;
         if slot.kind == "Array" {
             let inverted = shown_as_zero || base.is_none() && word & bits != 0;
             let elements = array_bits(base, inverted, changed(), name);
             found.mask = elements.iter().flatten().map(|bit| 1 << bit).sum();
+            found.elements = elements.iter().rfold(0, |all, bit| all << 1 | u8::from(bit.is_some()));
             if !elements.iter().copied().eq(slot.field.bits().map(Some)) {
                 let show = |bit: &Option<u32>| bit.map_or("-".into(), |bit| bit.to_string());
                 let bits: Vec<String> = elements.iter().map(show).collect();
@@ -217,7 +237,8 @@ impl<'f> Evidence<'_, 'f> {
     }
 
     fn layout(&self, operands: Vec<Use<'f>>, modifiers: Vec<Use<'f>>) -> Layout<'f> {
-        let (mut fixed, mut dropped, mut variations) = (0, 0, Vec::new());
+        let (mut fixed, mut dropped) = (hinted_bits(self.found.format, "selector"), 0);
+        let mut variations = Vec::new();
         for (bit, effect) in &self.effects {
             let holds = |found: &&Use| found.mask >> bit & 1 == 1;
             let users: Vec<&Use> = operands.iter().chain(&modifiers).filter(holds).collect();
@@ -226,7 +247,11 @@ impl<'f> Evidence<'_, 'f> {
             let aligns = users.iter().any(|found| {
                 found.slot.kind == "Register" && found.slot.field.bits().take(2).any(|b| b == *bit)
             });
-            let is_number = |found: &Use| found.slot.field.mask() >> bit & 1 == 1;
+            // Other questions cover what an operand may be.
+            let is_number = |found: &Use| {
+                let half = found.slot.side("high").filter(|_| found.has("high")).unwrap_or_default();
+                found.slot.kind != "Displacement" && (found.slot.field.mask() | half.mask()) >> bit & 1 == 1
+            };
             match effect {
                 _ if any("whole") => {}
                 _ if any("selects") => fixed |= 1 << bit,
@@ -241,7 +266,7 @@ impl<'f> Evidence<'_, 'f> {
             }
         }
         let found = self.found.clone();
-        Layout { found, operands, modifiers, fixed, dropped, variations, refused: 0, flags: vec![] }
+        Layout { found, operands, modifiers, fixed, dropped, variations, refused: 0, kept: 0, flags: vec![] }
     }
 }
 

@@ -16,7 +16,7 @@ mod syntax;
 mod table;
 
 use anyhow::Result;
-use oracle::{Oracle, padded};
+use oracle::{Oracle, Reading, padded};
 use spec::formats::Format;
 use spec::models::{MODES, Models};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -85,9 +85,7 @@ impl Prober {
     fn oracle(&self, model: usize, modes: u32) -> Oracle {
         let mut features = Vec::new();
         if self.is_in(model, "1010-") {
-            features.push(if modes & WAVE64 != 0 {
-                "+wavefrontsize64"
-            } else {
+            features.push(if modes & WAVE64 != 0 { "-wavefrontsize32,+wavefrontsize64" } else {
                 "+wavefrontsize32"
             });
         }
@@ -140,7 +138,7 @@ impl Prober {
         let found = sweep::sweep(&oracle, formats)?;
         let key = |found: &Found| {
             let mnemonic = &found.line.mnemonic;
-            let by_registers = spec::matches("v_*{16,8}*", mnemonic) && modes & FAKE16 == 0;
+            let by_registers = spec::matches("v_*{16,8,align}*", mnemonic) && modes & FAKE16 == 0;
             let by_wave = spec::matches("*{wmma,_tr}*", mnemonic) || self.is_in(model, "803-810");
             let operands = if by_wave { found.line.operands.join(" ") } else { String::new() };
             (found.format.name, found.word, format!("{mnemonic} {by_registers} {operands}"))
@@ -161,7 +159,7 @@ impl Prober {
 
     fn names(&self, rows: &[Vec<Rc<Row>>]) -> Result<(Table, Table)> {
         let (mut values, mut aliases) = (Table::default(), Table::default());
-        let oracle = |model| self.oracle(model, WAVE32 | FAKE16);
+        let oracle = |model| self.oracle(model, WAVE64 | FAKE16);
         let mut registers = BTreeSet::new();
         for model in 0..rows.len() {
             registers.extend(names::printed_names(&oracle(model), model, &mut values)?);
@@ -171,7 +169,9 @@ impl Prober {
             let samples: Vec<&Line> =
                 rows.iter().flat_map(|row| &row.sample).map(|s| &s.0).collect();
             names::register_aliases(&oracle(model), model, &registers, &mut values)?;
-            names::aliases(&oracle(model), model, &samples, &mnemonics, &mut aliases)?;
+            for wave in [WAVE64, WAVE32].into_iter().take(1 + usize::from(self.is_in(model, "1100-"))) {
+                names::aliases(&self.oracle(model, wave | FAKE16), model, &samples, &mnemonics, &mut aliases)?;
+            }
         }
         Ok((values, aliases))
     }
@@ -191,6 +191,13 @@ fn probe(oracle: &Oracle, context: accepts::Context, found: &[&Found]) -> Result
         let (own, others) = rest.split_at(layout::free_bits(found).len());
         layouts.push(layout::deduce(found, own)?);
         rest = others;
+    }
+    let filled = |l: &layout::Layout| padded(l.found.word | l.ignored(), l.found.format.size(), l.found.padding);
+    let filled: Vec<Vec<u8>> = layouts.iter().map(filled).collect();
+    for (layout, reading) in layouts.iter_mut().zip(oracle.disassemble(&filled, true)?) {
+        if let Reading::Valid(read) = reading {
+            layout.kept = (read.word() ^ layout.found.encoded) & layout.ignored();
+        }
     }
     let probed = oracle.converse(&layouts, |l, dialogue| accepts::probe(l, context, dialogue))?;
     let row = |(layout, sample): (layout::Layout, Option<Line>)| Row {

@@ -50,7 +50,11 @@ pub fn printed_names(oracle: &Oracle, model: usize, table: &mut Table) -> Result
         else {
             continue;
         };
-        let word = sample.bytes.iter().rfold(0, |word, &byte| word << 8 | u128::from(byte));
+        if group.name == "BufferFormat" && oracle.assemble(&[FORMAT_SAMPLE.replace(":0", ":[BUF_FMT_8_UNORM]")])?[0].is_ok() {
+            // The default is never printed.
+            table.add(group.name, "BUF_FMT_8_UNORM", "1".into(), model, EVERY_MODE);
+        }
+        let word = sample.word();
         let with = |value| padded(word | u128::from(value) << group.shift, sample.bytes.len(), 0);
         let words: Vec<Vec<u8>> = (0..group.count).map(with).collect();
         for (value, reading) in oracle.disassemble(&words, false)?.into_iter().enumerate() {
@@ -106,6 +110,16 @@ fn with_candidates<'a>(known: impl Iterator<Item = &'a str> + Clone) -> BTreeSet
     names
 }
 
+/// The first word of a mnemonic, which its aliases share.
+fn family(name: &str) -> &str {
+    match name.split('_').next().unwrap_or_default() {
+        "lds" => "ds",
+        "export" => "exp",
+        word if word.starts_with("bvh") => "image",
+        word => word,
+    }
+}
+
 /// Tries the mnemonics of every model on this one, whose own instructions are `samples`.
 pub fn aliases(
     oracle: &Oracle,
@@ -114,10 +128,9 @@ pub fn aliases(
     mnemonics: &BTreeSet<&str>,
     table: &mut Table,
 ) -> Result<()> {
-    let family =
-        |name: &str| name.split('_').next().unwrap_or_default().trim_end_matches("ort").to_string();
+    
     let own: BTreeSet<&str> = samples.iter().map(|line| stem(&line.mnemonic)).collect();
-    let operand_lists: BTreeSet<(String, String)> = (samples.iter())
+    let operand_lists: BTreeSet<(&str, String)> = (samples.iter())
         .filter(|line| !line.mnemonic.ends_with("dpp") && !line.mnemonic.ends_with("sdwa"))
         .map(|l| (family(&l.mnemonic), l.operands.join(", ") + " " + &l.modifiers.join(" ")))
         .collect();
@@ -129,8 +142,7 @@ pub fn aliases(
         if bare.is_err_and(|error| !error.contains("too few operands")) {
             return Some(None);
         }
-        // An alias keeps the first word of its name, but for `lds_*`, which became `ds_*`.
-        let lists = operand_lists.iter().filter(|(own, _)| family(name).ends_with(own.as_str()));
+        let lists = operand_lists.iter().filter(|(own, _)| family(name) == *own);
         let verdicts = dialogue.ask_all(lists.map(|(_, list)| format!("{name} {list}")))?;
         Some(verdicts.into_iter().flatten().next().map(|read| read.text))
     })?;

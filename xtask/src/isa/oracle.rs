@@ -23,6 +23,11 @@ pub struct Printed {
 }
 
 impl Printed {
+    /// Its first sixteen bytes as a number.
+    pub fn word(&self) -> u128 {
+        self.bytes.iter().take(16).rfold(0, |word, &byte| word << 8 | u128::from(byte))
+    }
+
     fn parse(line: &str) -> Printed {
         let (text, encoding) = line.split_once("; encoding: [").unwrap_or((line, ""));
         let byte = |text: &str| u8::from_str_radix(text.trim_start_matches("0x"), 16).unwrap_or(0);
@@ -106,7 +111,7 @@ impl Oracle {
             let before = readings.len();
             readings.extend(answers(&run.stdout));
             if run.crashed {
-                batch = (2 * (readings.len() - before)).max(1000);
+                batch = (2 * (readings.len() - before)).max(400);
                 self.pass_crash(flags, &words[readings.len()..], &mut readings)?;
             } else {
                 ensure!(readings.len() - before == rest.len().min(batch), "answers are missing");
@@ -118,7 +123,7 @@ impl Oracle {
 
     /// A crash loses buffered output, but not warnings: one on every line shows how far it got.
     fn pass_crash(&self, flags: &[&str], words: &[Vec<u8>], out: &mut Vec<Reading>) -> Result<()> {
-        let window = &words[..words.len().min(1000)];
+        let window = &words[..words.len().min(400)];
         let run = self.run(flags, &listing(window, "[255 255 255 255]"))?;
         let passed = run.stderr.lines().last().and_then(message).map_or(0, |(line, _)| line);
         out.extend(answers(&self.run(flags, &listing(&window[..passed], ""))?.stdout));
@@ -141,7 +146,13 @@ impl Oracle {
             .filter_map(|(line, text)| Some((line, text.strip_prefix("error: ")?)))
             .collect();
         let printed: Vec<&str> = run.stdout.lines().filter(|l| l.contains("; encoding:")).collect();
-        if run.crashed || errors.len() + printed.len() != lines.len() {
+        if !run.crashed && !errors.is_empty() && errors.len() + printed.len() != lines.len() {
+            // After some errors LLVM prints the instruction all the same.
+            let good = (1..).zip(lines).filter(|(number, _)| !errors.contains_key(number));
+            let mut good = self.assemble_batch(&good.map(|pair| pair.1.clone()).collect::<Vec<_>>())?.into_iter();
+            let verdict = |line| errors.get(&line).map(|&e| Err(e.into())).or_else(|| good.next());
+            return Ok((1..=lines.len()).filter_map(verdict).collect());
+        } else if run.crashed || errors.len() + printed.len() != lines.len() {
             if lines.len() == 1 {
                 return Ok(vec![Err("crash".into())]);
             }

@@ -49,7 +49,7 @@ pub fn sweep<'a>(oracle: &Oracle, formats: &'a [Format]) -> Result<Vec<Found<'a>
         let doubtful = |text: &str| text.contains("/*") || text.contains("invalid");
         let (word, read) = valid.min_by_key(|(_, read)| doubtful(&read.text))?;
         let line = Line::parse(&read.text, format);
-        let encoded = read.bytes[..format.size()].iter().rfold(0, |n, &b| n << 8 | u128::from(b));
+        let encoded = read.word();
         let least = if format.name == "mimg" { 3 } else { 1 };
         let padding = ((read.bytes.len() - format.size()) / 4).max(least);
         let found = Found { format, opcode, word, line, encoded, padding };

@@ -1,6 +1,6 @@
 //! Collects what was found on each variant, and writes it as sorted, grouped rows.
 
-use super::layout::{Layout, Use, free_bits};
+use super::layout::{Layout, Use};
 use super::spec::models::{MODES, Models};
 use std::collections::BTreeMap;
 use std::fmt::Write;
@@ -71,14 +71,12 @@ pub fn heading(layout: &Layout) -> String {
     let mut words = vec![layout.found.format.name.to_string()];
     words.extend(uses().map(describe));
     words.push("|".into());
-    let used = uses().fold(0, |mask, found| mask | found.mask) & !layout.dropped;
-    let free: u128 = free_bits(&layout.found).into_iter().map(|bit| 1 << bit).sum();
-    let ones =
-        layout.found.word & layout.fixed | layout.found.encoded & free & !used & !layout.fixed;
+    let ones = layout.found.word & layout.fixed | layout.found.encoded & layout.ignored();
     let masks = [
         ("fixed", layout.fixed),
         ("ones", ones),
         ("dropped", layout.dropped),
+        ("kept", layout.kept),
         ("refused", layout.refused),
     ];
     let listed = masks.into_iter().filter(|(_, mask)| *mask != 0);

@@ -101,7 +101,7 @@ pub struct Format {
     pub prefix: u128,
     pub opcode: Field,
     pub slots: Vec<Slot>,
-    /// The `seed`, `opcode` and `foreign` lines, which guide the probing.
+    /// The `seed`, `opcode`, `foreign` and `selector` lines, which guide the probing.
     pub hints: Vec<Vec<&'static str>>,
 }
 
@@ -115,6 +115,12 @@ impl Format {
         found.unwrap_or_else(|| panic!("{} has no slot {id}", self.name))
     }
 
+    /// Where a slot comes among its slots, which is the order of modifiers in text.
+    #[allow(dead_code, reason = "only the prober needs it")]
+    pub fn place_of(&self, slot: &Slot) -> Option<usize> {
+        self.slots.iter().position(|own| own.id == slot.id)
+    }
+
     fn add(&mut self, blocks: &[Block], name: &str, shift: u32) {
         let block = blocks.iter().find(|block| block.header[1] == name).expect("a part");
         for line in &block.body {
@@ -124,7 +130,7 @@ impl Format {
                     self.add(blocks, line[1], shift + more);
                 }
                 "prefix" => line[1..].iter().for_each(|word| self.add_prefix(word)),
-                "seed" | "foreign" => self.hints.push(line.clone()),
+                "seed" | "foreign" | "selector" => self.hints.push(line.clone()),
                 "opcode" => {
                     self.opcode = Field::parse(line[1], 0);
                     self.hints.push(line.clone());

@@ -8,7 +8,7 @@ use crate::instruction::Instruction;
 use crate::isa::Isa;
 use crate::parse::Assembly;
 use crate::statement::{Evaluated, Fixup, FixupKind, Warning};
-use crate::table::{Slot, flag, model};
+use crate::table::{Slot, flag, model, traits};
 use gcnkit_output::Text;
 use half::{bf16, f16};
 
@@ -79,6 +79,7 @@ impl ValueType {
             None => (i64::from(MINUS_ONE) - 1 - i64::from(code)) as u64,
             Some(float) => match self {
                 F16 | F16x2 => float.1.into(),
+                F16Pair => 0x1_0001 * u64::from(float.1),
                 Bf16 | Bf16x2 => float.2.into(),
                 B32 | I16 => float.3.into(),
                 I64 | F64 => float.4,
@@ -106,9 +107,11 @@ impl Instruction {
     pub(crate) fn constant(&self, slot: &Slot, code: u8) -> Constant {
         let (kind, raw) = (slot.value_type, self.literal.value);
         match (code, kind) {
-            (LITERAL | LITERAL64, _) if self.is_parsed => self.literal,
+            (LITERAL | LITERAL64, _) if self.literal.wrap != Wrap::None => self.literal,
             (LITERAL, F64) => Constant::plain(raw << 32),
-            (LITERAL64, I64 | F64) if raw >> 32 == 0 => Constant { value: raw, wrap: Wrap::Lit64 },
+            (LITERAL64, F64) if raw >> 32 == 0 => Constant { value: raw, wrap: Wrap::Lit64 },
+            (LITERAL | LITERAL64, _) if self.is_parsed => self.literal,
+            (LITERAL64, I64) if raw >> 32 == 0 => Constant { value: raw, wrap: Wrap::Lit64 },
             (LITERAL64, I64 | F64) => Constant::plain(raw),
             (LITERAL | LITERAL64, _) => Constant {
                 value: raw,
@@ -137,7 +140,7 @@ impl Constant {
         let low = match kind {
             I64 | F64 if has_wide && is_wrapped => None,
             I64 if has_wide && is_short && self.value > i32::MAX as u64 => None,
-            F64 if has_wide && self.value as u32 != 0 => None,
+            F64 if has_wide && self.value as u32 != 0 || instruction.form.is(traits::WIDE_LITERAL) => None,
             F64 if !is_wrapped => Some(self.value >> 32),
             F16 | Bf16 => Some(self.value & 0xffff),
             _ => Some(self.value & 0xffff_ffff),
@@ -232,7 +235,7 @@ fn float_bits(float: f64, kind: ValueType) -> Option<u64> {
             let brain = bf16::from_f64(float);
             (brain.to_bits().into(), brain.to_f64(), bf16::MIN_POSITIVE.to_f64())
         }
-        F16 | F16x2 => (half.to_bits().into(), half.to_f64(), f16::MIN_POSITIVE.to_f64()),
+        F16 | F16x2 | F16Pair => (half.to_bits().into(), half.to_f64(), f16::MIN_POSITIVE.to_f64()),
         I16 => (single.to_bits().into(), half.to_f64(), f16::MIN_POSITIVE.to_f64()),
         B32 => (single.to_bits().into(), single.into(), f32::MIN_POSITIVE.into()),
     };
@@ -338,7 +341,8 @@ impl Assembly<'_, '_> {
             self.object(ONE_LITERAL);
         }
         if self.literal.replace(literal).is_none() {
-            self.instruction.literal = constant;
+            let is_high_half = slot.value_type == F64 && literal.1 == 4;
+            self.instruction.literal = if is_high_half { Constant { value: literal.0, ..constant } } else { constant };
         }
         let is_wide = slot.dwords > 1 || slot.value_type.is_wide();
         self.bus.read_literal(1 + u8::from(is_wide), self.column());
@@ -354,11 +358,11 @@ pub fn decode_literal(instruction: &mut Instruction, slot: &Slot) -> Option<()> 
 }
 
 pub fn print_literal(instruction: &Instruction, slot: &Slot, out: &mut Vec<u8>) {
-    let (isa, literal) = (instruction.isa, instruction.literal);
+    let (isa, literal) = (instruction.isa, Constant { wrap: instruction.constant_wrap, ..instruction.literal });
     match slot.value_type {
         _ if slot.kind == Kind::Word => literal.print(isa, B32, out),
         F16 if !instruction.is_parsed => literal.print_bits(isa, B32, out),
-        F64 if !instruction.is_parsed => {
+        F64 => {
             instruction.constant(slot, LITERAL64).print_bits(isa, F64, out)
         }
         kind => literal.print_bits(isa, kind, out),
@@ -379,6 +383,7 @@ pub fn parse_literal(assembly: &mut Assembly, slot: &'static Slot) -> Parse<()> 
         _ => convert(isa, kind, written, Signs::default()).ok_or(unsuited)?,
     };
     let literal = if kind == F64 { (constant.value, 8) } else { (constant.value & 0xffff_ffff, 4) };
+    assembly.instruction.constant_wrap = constant.wrap;
     assembly.use_literal(slot, constant, literal);
     Ok(())
 }

@@ -5,6 +5,7 @@
 
 use super::Kind;
 use crate::cursor::{Cursor, Fail, Parse};
+use crate::inspect::Class;
 use crate::instruction::Instruction;
 use crate::parse::Assembly;
 use crate::register::{Register, RegisterFile};
@@ -59,11 +60,14 @@ impl Instruction {
         self.form.shape().value(name, self.word)
     }
 
+    /// Whether it reads one channel of four samples.
+    fn is_gather(&self) -> bool {
+        self.form.is(traits::GATHER) || self.form.is(traits::MULTISAMPLED) && self.isa.since(GFX1100)
+    }
+
     /// The data registers that the modifiers call for.
     fn data_dwords(&self) -> u8 {
-        let channels = if self.form.is(traits::GATHER) {
-            4
-        } else {
+        let channels = if self.is_gather() { 4 } else {
             self.modifier("dmask").count_ones().max(1)
         };
         let is_packed = self.modifier("d16") != 0 && self.isa.since(GFX810);
@@ -150,7 +154,12 @@ pub fn decode(instruction: &mut Instruction, slot: &Slot) -> Option<()> {
     let data = instruction.data_dwords();
     let exists =
         contains(sizes, address) && data_slot.is_none_or(|slot| contains(slot.sizes, data));
-    let basic_data = data_slot.map_or(1, |slot| slot.dwords);
+    let fits = |slot: &Slot, count| (slot.field.get(instruction.word) & 0xff) + u64::from(count) <= 256;
+    let exists = exists
+        && data_slot.is_none_or(|slot| fits(slot, data))
+        && (is_list || fits(slot, address))
+        && !(isa.model == GFX90A && instruction.class() == Class::Atomic);
+    let basic_data = data_slot.map_or(1, |slot| least(slot.sizes));
     let (data, address) = if exists { (data, address) } else { (basic_data, basic) };
     let places = if is_list { address.min(instruction.most_places(slot)) } else { 1 };
     instruction.image = ImageSizes { data, address, places };
@@ -164,9 +173,12 @@ pub fn decode_ray(instruction: &mut Instruction, slot: &Slot) -> Option<()> {
 }
 
 /// Clears the places that a list doesn't use.
-pub fn canonicalize(instruction: &Instruction, slot: &Slot, word: &mut u128) {
+pub fn canonicalize(instruction: &mut Instruction, slot: &Slot) {
+    let places = instruction.image.places;
     if instruction.isa.since(GFX1200) {
-        *word &= !slot.field.place(u64::MAX << (8 * instruction.image.places));
+        instruction.word &= !slot.field.place(u64::MAX << (8 * places));
+    } else {
+        instruction.bytes[7 + usize::from(places)..].fill(0);
     }
 }
 
@@ -257,9 +269,9 @@ pub fn check(assembly: &Assembly) -> Parse<()> {
     let dmask = instruction.modifier("dmask");
     if data != 0 && data != instruction.data_dwords() {
         return fail(0, "image data size does not match dmask, d16 and tfe");
-    } else if form.is(traits::GATHER) && !dmask.is_power_of_two() {
+    } else if instruction.is_gather() && !dmask.is_power_of_two() {
         return fail(0, "a gather takes one channel: dmask must have one bit set");
-    } else if instruction.class() == crate::Class::Atomic && !matches!(dmask, 1 | 3 | 15) {
+    } else if instruction.class() == Class::Atomic && !matches!(dmask, 1 | 3 | 15) {
         return fail(0, "invalid atomic image dmask");
     } else if form.is(traits::MULTISAMPLED) && instruction.modifier("dim") < FIRST_MULTISAMPLED {
         return fail(0, "invalid dim; must be MSAA type");

@@ -55,7 +55,7 @@ pub fn parse_hwreg(isa: Isa, cursor: &mut Cursor) -> Parse<u64> {
         }
         cursor.close()?;
     } else if cursor.eat(b'{') {
-        loop {
+        while cursor.peek() != b'}' || parts != [None; 3] {
             let fail = cursor.fail("expected id, offset or size, once each");
             let index = cursor.choice(&["id", "offset", "size"]).map(|index| index as usize);
             let index = index.filter(|&index| parts[index].is_none()).ok_or(fail)?;

@@ -18,6 +18,7 @@ pub use counters::waits;
 use crate::cursor::{Fail, Parse};
 use crate::instruction::{Instruction, Symbol};
 use crate::parse::Assembly;
+use crate::register::Register;
 use crate::table::Slot;
 use gcnkit_output::Text;
 
@@ -98,14 +99,14 @@ pub fn decode_modifier(instruction: &Instruction, slot: &Slot) -> Option<()> {
     is_valid.then_some(())
 }
 
-/// Encodes an operand again in `word`, and returns the literal that it then needs.
-pub fn canonicalize(instruction: &Instruction, slot: &Slot, word: &mut u128) -> Option<(u64, u8)> {
+/// Encodes an operand again in `canonical`, and returns the literal that it then needs.
+pub fn canonicalize(instruction: &Instruction, slot: &Slot, canonical: &mut Instruction) -> Option<(u64, u8)> {
     match slot.kind {
-        Kind::Register => return source::canonicalize(instruction, slot, word),
+        Kind::Register => return source::canonicalize(instruction, slot, &mut canonical.word),
         Kind::Literal | Kind::Word => {
             return Some((instruction.literal.value, instruction.literal_size));
         }
-        Kind::ImageAddress => image::canonicalize(instruction, slot, word),
+        Kind::ImageAddress | Kind::RayAddress => image::canonicalize(canonical, slot),
         _ => {}
     }
     None
@@ -123,7 +124,7 @@ fn print_other(instruction: &Instruction, slot: &Slot, out: &mut Vec<u8>, symbol
     let (isa, value) = (instruction.isa, slot.field.get(instruction.word));
     match (slot.kind, symbol) {
         (Kind::Branch | Kind::Literal | Kind::Word, Some(symbol)) => symbol(out),
-        (Kind::Vcc, _) => source::vcc(isa).print(out),
+        (Kind::Vcc, _) => Register::special(Register::VCC, instruction.mask_dwords(slot)).print(out),
         (Kind::Off, _) => _ = out.text("off"),
         (Kind::Literal | Kind::Word, _) => constant::print_literal(instruction, slot, out),
         (Kind::Version, _) => immediate::print_version(instruction, value, out),
@@ -189,10 +190,8 @@ fn parse_other(assembly: &mut Assembly, slot: &'static Slot) -> Parse<()> {
 /// Prints a modifier with the space before it, or nothing.
 #[inline]
 pub fn print_modifier(instruction: &Instruction, slot: &Slot, out: &mut Vec<u8>) {
-    let (isa, value) = (instruction.isa, slot.field.get(instruction.word));
-    if !modifier::is_shown(slot, value) {
-        return;
-    }
+    let Some(value) = modifier::shown(instruction, slot) else { return };
+    let isa = instruction.isa;
     out.push(b' ');
     match slot.kind {
         Kind::DppControl => dpp::print_control(isa, slot, value, out),

@@ -4,7 +4,7 @@ use super::{Kind, export, immediate};
 use crate::cursor::{Cursor, Fail, Parse};
 use crate::instruction::Instruction;
 use crate::parse::Assembly;
-use crate::table::{Slot, flag};
+use crate::table::{Slot, flag, traits};
 use gcnkit_output::Text;
 
 /// A set of names for the values of a modifier.
@@ -43,9 +43,23 @@ impl Choices {
 
 const OUTPUT_SCALES: [&str; 4] = ["mul:1", "mul:2", "mul:4", "div:2"];
 
+/// The element of `op_sel` for a third source.
+const THIRD: u64 = 4;
+
+/// The value to print for a modifier, if any.
 #[inline]
-pub fn is_shown(slot: &Slot, value: u64) -> bool {
-    value != u64::from(slot.default) || slot.is(flag::ALWAYS | flag::REQUIRED)
+pub fn shown(instruction: &Instruction, slot: &Slot) -> Option<u64> {
+    let mut value = slot.field.get(instruction.word);
+    if instruction.is_parsed && (slot.kind == Kind::Array || slot.is(flag::IGNORED)) {
+        value = if slot.is(flag::AS_WRITTEN | flag::IGNORED) { instruction.literal.value } else { value | echo(instruction, slot) };
+    }
+    (value != u64::from(slot.default) || slot.is(flag::ALWAYS | flag::REQUIRED)).then_some(value)
+}
+
+/// Where the destination is the third source too, `op_sel` has the choice of its half twice.
+fn echo(instruction: &Instruction, slot: &Slot) -> u64 {
+    let is_tied = instruction.form.is(traits::TIED) && slot.field.place(THIRD) == 0;
+    if is_tied { slot.field.get(instruction.word) >> 1 & THIRD } else { 0 }
 }
 
 pub fn print(instruction: &Instruction, slot: &Slot, value: u64, out: &mut Vec<u8>) {
@@ -101,6 +115,24 @@ pub fn parse_list(
     Ok(value)
 }
 
+fn parse_array(assembly: &mut Assembly, slot: &Slot) -> Parse<u64> {
+    let (column, value) = (assembly.cursor.column(), parse_list(assembly.cursor, 1..=4, 1)?);
+    if slot.is(flag::AS_WRITTEN) {
+        assembly.instruction.literal.value = value;
+    }
+    // A half that an operand chose stays; the list may only repeat it.
+    let chosen = slot.field.get(assembly.written);
+    let halves = slot.field.get(assembly.instruction.word) & chosen;
+    let changed = if slot.is(flag::INVERTED) { !value & slot.field.max() } else { value };
+    if changed & u64::from(slot.refuses) & !echo(&assembly.instruction, slot) != 0 {
+        Err(Fail::new(column, "this instruction has no such element"))
+    } else if value & chosen & !halves != 0 {
+        Err(Fail::new(column, "op_sel conflicts with the half that an operand names"))
+    } else {
+        Ok(value | halves)
+    }
+}
+
 /// Reads what follows the name of a modifier and its colon.
 pub fn parse(assembly: &mut Assembly, slot: &Slot, name: &[u8]) -> Parse<u64> {
     let cursor = &mut *assembly.cursor;
@@ -110,7 +142,13 @@ pub fn parse(assembly: &mut Assembly, slot: &Slot, name: &[u8]) -> Parse<u64> {
             export::compress(assembly);
             Ok(1)
         }
-        Kind::Flag => Ok((name == slot.name.bytes()).into()),
+        Kind::Flag => {
+            let value = u64::from(name == slot.name.bytes());
+            if slot.is(flag::IGNORED) {
+                assembly.instruction.literal.value = value;
+            }
+            Ok(value)
+        }
         Kind::Omod => match (name, cursor.integer()?) {
             (_, 1) => Ok(0),
             (b"mul", 2) => Ok(1),
@@ -124,16 +162,7 @@ pub fn parse(assembly: &mut Assembly, slot: &Slot, name: &[u8]) -> Parse<u64> {
             Ok(if assembly.isa().since(crate::table::model::GFX1100) { value } else { 1 })
         }
         Kind::Dpp8Inactive => Ok(1 + cursor.up_to(1, "invalid fi value")?),
-        Kind::Array => {
-            let value = parse_list(cursor, 1..=4, 1)?;
-            // A half that an operand chose stays; the list may only repeat it.
-            let chosen = slot.field.get(assembly.written);
-            let halves = slot.field.get(assembly.instruction.word) & chosen;
-            match value & chosen & !halves {
-                0 => Ok(value | halves),
-                _ => Err(Fail::new(column, "op_sel conflicts with the half that an operand names")),
-            }
-        }
+        Kind::Array => parse_array(assembly, slot),
         Kind::Named(choices) => match cursor.choice(choices.names()) {
             Some(value) => Ok(value),
             None => {

@@ -7,7 +7,7 @@ use crate::isa::Isa;
 use crate::parse::Assembly;
 use crate::register::{Register, RegisterFile, Written};
 use crate::table::flag::*;
-use crate::table::{Role, Slot, model};
+use crate::table::{Role, Slot, Suffix, model};
 use gcnkit_output::Text;
 
 const FIRST_VGPR: u16 = 256;
@@ -36,7 +36,17 @@ fn has_half_within(slot: &Slot) -> bool {
     slot.is(HALF) && slot.high.0 == slot.field.0[0].0 + 7
 }
 
+/// A bit for each place where a lane mask may lie.
+fn mask_place(slot: &Slot) -> u8 {
+    1 << (slot.field.0[0].0 / 16 % 8)
+}
+
 impl Instruction {
+    #[inline]
+    pub(crate) fn mask_dwords(&self, slot: &Slot) -> u8 {
+        self.isa.mask_dwords() ^ if self.other_wave & mask_place(slot) != 0 { 3 } else { 0 }
+    }
+
     /// How many registers a slot names.
     #[inline]
     pub(crate) fn dwords(&self, slot: &Slot) -> u8 {
@@ -45,7 +55,7 @@ impl Instruction {
         }
         let by = slot.resize.get(self.word);
         match () {
-            _ if slot.is(MASK) => self.isa.mask_dwords(),
+            _ if slot.is(MASK) => self.mask_dwords(slot),
             _ if slot.is(PLUS) => slot.dwords + by as u8,
             _ if slot.is(COUNT) => by.count_ones() as u8,
             _ => slot.dwords / 8 * MATRIX_EIGHTHS.get(by as usize).unwrap_or(&8),
@@ -80,7 +90,7 @@ impl Instruction {
         } else if constant::is_constant(self.isa, code as u8) {
             Some(Source::Constant(code as u8))
         } else {
-            Register::from_scalar_code(self.isa, code, count).map(Source::Register)
+            Register::from_scalar_code(self.isa, code, count.min(16)).map(Source::Register)
         }
     }
 }
@@ -307,11 +317,12 @@ fn fit_scalar(assembly: &mut Assembly, slot: &Slot, register: Register) -> Optio
     let isa = assembly.isa();
     let count = if slot.is(MASK) { isa.mask_dwords() } else { slot.dwords };
     let takes = |unless: u64, or: u64| if slot.is(SGPR) { !slot.is(unless) } else { slot.is(or) };
-    let has_width = register.count == count || slot.is(MASK) && isa.any_wave && register.count == 2;
+    let has_width = register.count == count || slot.is(MASK) && isa.any_wave && assembly.takes_other_wave(slot, register);
     let suits = match (register.file, register.index) {
         (RegisterFile::Special, Register::NULL) => takes(NO_NULL, NULL),
         (RegisterFile::Special, Register::M0) => has_width && takes(NO_M0, M0),
-        (RegisterFile::Special, Register::EXEC | 127) => has_width && takes(NO_EXEC, 0),
+        (RegisterFile::Special, Register::EXEC) => has_width && takes(NO_EXEC, 0),
+        (RegisterFile::Special, 127) => has_width && takes(NO_EXEC | NO_EXEC_HI, 0),
         (RegisterFile::Special, Register::LDS_DIRECT) => slot.is(LDS),
         (RegisterFile::Special, 128..) => {
             count <= 2
@@ -334,8 +345,18 @@ pub fn parse_vcc(assembly: &mut Assembly, slot: &'static Slot) -> Parse<()> {
     let (isa, unsuited) = (assembly.isa(), Fail::unsuited(assembly.column(), slot));
     let register = assembly.cursor.register(isa)?.ok_or(unsuited)?.register;
     assembly.read_scalar(slot, register);
-    let suits = register == vcc(isa) || isa.any_wave && register.is_special(Register::VCC);
+    let suits = register == vcc(isa) || register.is_special(Register::VCC) && assembly.takes_other_wave(slot, register);
+    if assembly.form.shape().suffix == Suffix::E32 {
+        assembly.instruction.other_wave = 0;
+    }
     suits.then_some(()).ok_or(unsuited)
+}
+
+impl Assembly<'_, '_> {
+    fn takes_other_wave(&mut self, slot: &Slot, register: Register) -> bool {
+        self.instruction.other_wave |= mask_place(slot);
+        self.isa().any_wave && register.count <= 2
+    }
 }
 
 impl Isa {
