@@ -24,7 +24,10 @@ pub fn by_opcode(formats: &[Vec<Format>], forms: &[Form], out: &mut Output) {
             let top_mask = |format: &Format| format.mask >> TOP_SHIFT & (TOPS - 1);
             let fits =
                 |f: &&Format| !is_second(f) && (f.prefix >> TOP_SHIFT ^ top) & top_mask(f) == 0;
-            formats.iter().filter(fits).min_by_key(|f| (f.size() == 16, Reverse(top_mask(f)), f.size()))
+            formats
+                .iter()
+                .filter(fits)
+                .min_by_key(|f| (f.size() == 16, Reverse(top_mask(f)), f.size()))
         };
         let second = |size| formats.iter().find(|f| is_second(f) && f.size() == size);
         let mut starts = HashMap::new();

@@ -4,7 +4,8 @@ use crate::pool::{Output, union};
 use crate::spec::formats::{Attributes, Field, Format, SIDE_FIELDS, Slot};
 use crate::spec::number;
 
-const VALUE_TYPES: [&str; 9] = ["b32", "i16", "f16", "bf16", "f16x2", "f16_pair", "bf16x2", "i64", "f64"];
+const VALUE_TYPES: [&str; 9] =
+    ["b32", "i16", "f16", "bf16", "f16x2", "f16_pair", "bf16x2", "i64", "f64"];
 /// Attributes in `formats.txt` that become flags of the slot.
 const FORMAT_FLAGS: [&str; 8] =
     ["vector", "signed", "cache", "always", "required", "opposite", "after-format", "as-written"];
@@ -42,7 +43,8 @@ impl Shape {
         let (operands, modifiers) = uses.split_at(uses.partition_point(|u| !u.slot.is_modifier));
         let mask = format.mask | bits("fixed");
         let value = format.prefix | bits("ones") & mask;
-        let used = uses.iter().fold(0, |mask, found| mask | found.mask()) & !bits("dropped") | bits("kept");
+        let used = uses.iter().fold(0, |mask, found| mask | found.mask()) & !bits("dropped")
+            | bits("kept");
         let optional = modifiers.iter().fold(0, |mask, found| mask | found.field.mask());
         let defaults = modifiers.iter().fold(0, |word, m| word | m.field.place(m.default()));
         let suffix = rest.get("suffix").or(format.attributes.get("suffix")).unwrap_or("e32");
@@ -116,7 +118,9 @@ impl<'a> Use<'a> {
 
     /// Whether it can show when every modifier's bits have their defaults.
     fn is_always_printed(&self) -> bool {
-        ["always", "required", "ignored"].iter().any(|f| self.flags.has(f) || self.slot.attributes.has(f))
+        ["always", "required", "ignored"]
+            .iter()
+            .any(|f| self.flags.has(f) || self.slot.attributes.has(f))
             || self.flags.has("inverted") && self.field.0.contains(&(NOWHERE, 1))
     }
 

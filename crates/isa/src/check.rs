@@ -53,8 +53,7 @@ impl Assembly<'_, '_> {
         if self.form.is(traits::VALU) {
             self.check_bus()?;
         }
-        let special =
-            traits::ACCUMULATES | traits::WHOLE_DESTINATION | traits::EVEN_DATA;
+        let special = traits::ACCUMULATES | traits::WHOLE_DESTINATION | traits::EVEN_DATA;
         if self.form.is(special) {
             self.check_traits()?;
         }
@@ -70,9 +69,8 @@ impl Assembly<'_, '_> {
         let isa = self.isa();
         let reads = self.instruction.forms().fold(0, |all, form| all | form.implicit_reads());
         if reads & implicit::VCC != 0 {
-            // In a dual instruction this is not the `vcc_lo` that the other half may name.
-            let count = if self.instruction.second.is_some() { 2 } else { isa.mask_dwords() };
-            self.bus.read(Register::special(Register::VCC, count), 0);
+            // Even in wave32 LLVM counts it apart from a `vcc_lo` that a source names.
+            self.bus.read(Register::special(Register::VCC, 2), 0);
         }
         if reads & implicit::M0 != 0 {
             self.bus.read(Register::special(Register::M0, 1), 0);
@@ -104,10 +102,7 @@ impl Assembly<'_, '_> {
         let Some(first) = registers[0] else { return Ok(()) };
         let fail = |position: usize, message| Err(Fail::new(self.columns[position], message));
         let overlaps = |sum: Register| sum.overlaps(first) && sum != first;
-        if form.is(traits::ACCUMULATES)
-            && first.count > 4
-            && registers[3].is_some_and(overlaps)
-        {
+        if form.is(traits::ACCUMULATES) && first.count > 4 && registers[3].is_some_and(overlaps) {
             return fail(3, "source 2 operand must not partially overlap with dst");
         }
         if form.is(traits::EVEN_DATA) && isa.within(GFX90A, GFX950) && first.index % 2 == 1 {

@@ -3,7 +3,9 @@
 use crate::instruction::{Instruction, MOST_BYTES};
 use crate::isa::Isa;
 use crate::operand::{self, constant::Constant};
-use crate::table::{BUCKETS, CANDIDATES, DECODERS, FORMS, Form, Half, OPCODE_FIELDS, Suffix, model, shape};
+use crate::table::{
+    BUCKETS, CANDIDATES, DECODERS, FORMS, Form, Half, OPCODE_FIELDS, Suffix, model, shape,
+};
 
 /// Each model has a decoder for each value of the top nine bits of the first dword, then two for
 /// the second halves of dual instructions.
@@ -61,7 +63,8 @@ fn canonical_word(form: &Form, word: u128) -> u128 {
 impl Instruction {
     /// LLVM reads a literal on gfx950 even where the hardware has none.
     fn reads_literal(&self) -> bool {
-        (self.may_have_literal() || self.isa.model == model::GFX950) && self.form.shape().suffix != Suffix::Sdwa
+        (self.may_have_literal() || self.isa.model == model::GFX950)
+            && self.form.shape().suffix != Suffix::Sdwa
     }
 
     /// Checks the operands, and finds what follows the word: a second half, addresses, a literal.

@@ -11,7 +11,7 @@ use crate::register::{Register, RegisterFile};
 use crate::statement::{
     Expressions, Fixup, NumbersOnly, ParseError, Parsed, RegisterCounts, Warning,
 };
-use crate::table::{FORMS, Form, Half, MNEMONICS, SPELLINGS, Slot, Suffix, flag, shape};
+use crate::table::{FORMS, Form, Half, MNEMONICS, SPELLINGS, Suffix, flag, shape};
 
 const SUFFIXES: [(&str, Suffix); 5] = [
     ("_e32", Suffix::E32),
@@ -136,12 +136,15 @@ impl Isa {
         let mnemonic = Mnemonic::find(cursor.name()).ok_or(best)?;
         let start = cursor.column();
         for form in mnemonic.forms(self).filter(|form| form.shape().half != Half::Y) {
-            cursor.seek(start);
-            let mut assembly = Assembly::new(self, form, cursor);
-            match assembly.read() {
-                Ok(()) => return assembly.finish(),
-                Err(fail) if fail.column > best.column => best = fail,
-                Err(_) => {}
+            let may_omit_vcc = form.shape().flags & shape::OPTIONAL_VCC != 0;
+            for omits_vcc in [false, true].into_iter().take(1 + usize::from(may_omit_vcc)) {
+                cursor.seek(start);
+                let mut assembly = Assembly::new(self, form, cursor);
+                match assembly.read(omits_vcc) {
+                    Ok(()) => return assembly.finish(),
+                    Err(fail) if fail.column > best.column && !omits_vcc => best = fail,
+                    Err(_) => {}
+                }
             }
         }
         Err(best)
@@ -217,8 +220,8 @@ impl<'a, 'b> Assembly<'a, 'b> {
     }
 
     #[inline]
-    fn read(&mut self) -> Parse<()> {
-        self.read_form()?;
+    fn read(&mut self, omits_vcc: bool) -> Parse<()> {
+        self.read_form(omits_vcc)?;
         if self.form.shape().half == Half::X {
             self.read_second_half()?;
         }
@@ -239,28 +242,24 @@ impl<'a, 'b> Assembly<'a, 'b> {
         let is_partner = |form: &&Form| form.shape().half == Half::Y && form.shape().size == size;
         self.form = forms.find(is_partner).ok_or(fail)?;
         self.instruction.second = Some(self.form);
-        self.read_form()?;
+        self.read_form(false)?;
         // A longer encoding may allow what this one doesn't.
         self.check_banks().map_err(|message| Fail::new(self.cursor.column(), message))
     }
 
     #[inline]
-    fn read_form(&mut self) -> Parse<()> {
+    fn read_form(&mut self, omits_vcc: bool) -> Parse<()> {
         let shape = self.form.shape();
         self.instruction.word |= self.form.ones() & !shape.optional | shape.defaults;
-        let mut omits_vcc = None;
         for (position, slot) in shape.operands().enumerate() {
             self.position = position;
             self.columns[position] = self.cursor.column();
-            if slot.kind == Kind::Vcc && shape.flags & shape::OPTIONAL_VCC != 0 {
-                let is_omitted = self.omits_vcc();
-                if *omits_vcc.get_or_insert(is_omitted) {
-                    self.read_implicit_vcc(slot);
-                    continue;
-                }
+            if omits_vcc && slot.kind == Kind::Vcc {
+                self.read_scalar(slot, operand::source::vcc(self.isa()));
+            } else {
+                operand::parse(self, slot)?;
+                self.cursor.eat(b',');
             }
-            operand::parse(self, slot)?;
-            self.cursor.eat(b',');
         }
         let column = self.cursor.column();
         if !self.cursor.at_end() {
@@ -273,15 +272,6 @@ impl<'a, 'b> Assembly<'a, 'b> {
         is_right
             .then_some(())
             .ok_or(self.cursor.fail("a modifier is missing or isn't allowed here"))
-    }
-
-    /// A first operand `vcc` may be the first source, if only one more operand follows.
-    fn omits_vcc(&self) -> bool {
-        !self.cursor.starts_with("vcc") || self.cursor.starts_with("vccz")
-    }
-
-    fn read_implicit_vcc(&mut self, slot: &Slot) {
-        self.read_scalar(slot, Register::special(Register::VCC, self.isa().mask_dwords()));
     }
 
     /// Modifiers come in the order of their slots, but cache policies in any order among themselves.

@@ -40,7 +40,11 @@ fn operands_have_their_direction() {
         ("gfx1030", "v_cmpx_eq_u32 v1, v2", "v1 v2 +exec_lo"),
         ("gfx1030", "v_swap_b32 v1, v2", "+v1 +v2 exec_lo"),
         ("gfx1030", "image_load v0, [v4, v2], s[0:7] dmask:1 dim:2D", "=v0 v4 v2 s[0:7] exec_lo"),
-        ("gfx1100", "v_dual_mov_b32 v0, v1 :: v_dual_fmac_f32 v1, v2, v3", "=v0 v1 +v1 v2 v3 exec_lo"),
+        (
+            "gfx1100",
+            "v_dual_mov_b32 v0, v1 :: v_dual_fmac_f32 v1, v2, v3",
+            "=v0 v1 +v1 v2 v3 exec_lo",
+        ),
     ] {
         assert_eq!(flow(processor, text), expected, "{text}");
     }
@@ -59,23 +63,37 @@ fn constants_have_the_bits_of_their_type() {
 #[test]
 fn classes_branches_and_counters() {
     let branch = assemble("gfx900", "s_cbranch_scc1 -3");
-    assert_eq!((branch.class(), branch.branch_target(0x100)), (Class::ConditionalBranch, Some(0xf8)));
+    assert_eq!(
+        (branch.class(), branch.branch_target(0x100)),
+        (Class::ConditionalBranch, Some(0xf8))
+    );
     assert_eq!(assemble("gfx900", "s_swappc_b64 s[30:31], s[4:5]").class(), Class::Call);
     assert_eq!(assemble("gfx900", "ds_wrxchg_rtn_b32 v0, v1, v2").class(), Class::Atomic);
 
     let counters = |processor, text| assemble(processor, text).counters().collect::<Vec<_>>();
-    assert_eq!(counters("gfx900", "flat_store_dword v[0:1], v2"), [Counter::Load, Counter::LdsAndScalar]);
+    assert_eq!(
+        counters("gfx900", "flat_store_dword v[0:1], v2"),
+        [Counter::Load, Counter::LdsAndScalar]
+    );
     assert_eq!(counters("gfx1200", "flat_store_b32 v[0:1], v2"), [Counter::Store, Counter::Lds]);
     let waits = |processor, text| assemble(processor, text).waits().collect::<Vec<_>>();
     assert_eq!(waits("gfx900", "s_waitcnt vmcnt(40)"), [(Counter::Load, 40)]);
-    assert_eq!(waits("gfx1200", "s_wait_storecnt_dscnt 0x102"), [(Counter::Store, 1), (Counter::Lds, 2)]);
+    assert_eq!(
+        waits("gfx1200", "s_wait_storecnt_dscnt 0x102"),
+        [(Counter::Store, 1), (Counter::Lds, 2)]
+    );
 }
 
 /// Knows `n`, which is 6; any other letter is resolved later.
 struct Letters;
 
 impl Expressions for Letters {
-    fn parse(&mut self, text: &[u8], start: usize, _: bool) -> Result<(Evaluated, usize), ParseError> {
+    fn parse(
+        &mut self,
+        text: &[u8],
+        start: usize,
+        _: bool,
+    ) -> Result<(Evaluated, usize), ParseError> {
         let later = Evaluated::Deferred(text[start].into());
         Ok((if text[start] == b'n' { Evaluated::Constant(6) } else { later }, start + 1))
     }
@@ -98,11 +116,26 @@ fn expressions_are_the_callers() {
 #[test]
 fn errors_point_and_suggest() {
     for (processor, text, column, help) in [
-        ("gfx908", "v_pk_add_f32 v[0:1], v[2:3], v[4:5]", 0, "exists on gfx90a, gfx942, gfx950, gfx1250, gfx1251, not gfx908"),
+        (
+            "gfx908",
+            "v_pk_add_f32 v[0:1], v[2:3], v[4:5]",
+            0,
+            "exists on gfx90a, gfx942, gfx950, gfx1250, gfx1251, not gfx908",
+        ),
         ("gfx900", "v_ad_f32 v0, v1, v2", 0, "did you mean v_add_f32?"),
         ("gfx900", "s_mov_b64 s[0:1], v2", 18, "expected 2 SGPRs or a constant"),
-        ("gfx90a", "global_load_dword v0, v[2:3], off sc0", 34, "this is valid on gfx942, gfx950, not gfx90a"),
-        ("gfx1030", "v_cmp_eq_u32_e64 s[0:1], v1, v2", 17, "expected an SGPR; this is valid only in wave64"),
+        (
+            "gfx90a",
+            "global_load_dword v0, v[2:3], off sc0",
+            34,
+            "this is valid on gfx942, gfx950, not gfx90a",
+        ),
+        (
+            "gfx1030",
+            "v_cmp_eq_u32_e64 s[0:1], v1, v2",
+            17,
+            "expected an SGPR; this is valid only in wave64",
+        ),
     ] {
         let error = Isa::new(processor).unwrap().assemble(text).unwrap_err();
         assert_eq!((error.column, error.help.as_deref()), (column, Some(help)), "{text}");
@@ -112,7 +145,9 @@ fn errors_point_and_suggest() {
 #[test]
 fn values_are_never_cut_to_fit() {
     let isa = Isa::new("gfx900").unwrap();
-    for text in ["buffer_load_dword v0, off, s[0:3], 0 offset:4096", "s_nop 65536", "s_mov_b32 src_scc, 0"] {
+    for text in
+        ["buffer_load_dword v0, off, s[0:3], 0 offset:4096", "s_nop 65536", "s_mov_b32 src_scc, 0"]
+    {
         assert!(isa.assemble(text).is_err(), "{text}");
     }
 }

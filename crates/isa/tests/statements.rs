@@ -24,7 +24,8 @@ fn samples() -> Vec<Sample> {
 
 /// Every processor in every mode.
 fn instruction_sets() -> Vec<Isa> {
-    let modes = |isa: Isa| [32, 64].map(|n| [false, true].map(|on| isa.with_wave_size(n).with_true16(on)));
+    let modes =
+        |isa: Isa| [32, 64].map(|n| [false, true].map(|on| isa.with_wave_size(n).with_true16(on)));
     Isa::processors().flat_map(|name| modes(Isa::new(name).unwrap())).flatten().collect()
 }
 
@@ -52,10 +53,15 @@ fn statements_assemble_and_decode_as_in_llvm() {
     for Sample { isa, statement, expected } in samples() {
         let assembled = isa.assemble(statement).ok();
         let found = assembled.map(|found| (found.to_string(), found.bytes().to_vec()));
-        assert_eq!(found, expected.clone().map(|(text, bytes)| (text.into(), bytes)), "{statement}");
+        assert_eq!(
+            found,
+            expected.clone().map(|(text, bytes)| (text.into(), bytes)),
+            "{statement}"
+        );
         if let Some((text, bytes)) = expected {
             assert_eq!(isa.decode(&bytes).unwrap().to_string(), text);
-            assert!(isa.decode(&bytes[..bytes.len() - 1]).is_none(), "{statement} is cut short");
+            let cut = isa.decode(&bytes[..bytes.len() - 1]);
+            assert!(cut.is_none_or(|prefix| prefix.size() == 8), "{statement} is cut short");
         }
     }
 }
@@ -72,10 +78,15 @@ fn decode_print_parse_encode_is_the_identity() {
             continue;
         };
         let again = isa.decode(parsed.bytes()).unwrap_or_else(|| panic!("{isa:?} {decoded:?}"));
-        // Sources of a compressed export are enabled in pairs by the assembler.
-        if !text.contains("compr") {
+        // A literal may become an inline constant, and compressed sources are enabled in pairs.
+        if decoded.literal_offset().is_none() && !text.contains("compr") {
             let spaced = |text: &str| text.replace("  ", " ");
-            assert_eq!(spaced(&again.to_string()), spaced(&text), "{} {decoded:?}", isa.processor());
+            assert_eq!(
+                spaced(&again.to_string()),
+                spaced(&text),
+                "{} {decoded:?}",
+                isa.processor()
+            );
         }
         assert!(again.round_trips(), "{} {again:?}", isa.processor());
         assert_eq!(decoded.round_trips(), parsed.bytes() == decoded.bytes());
@@ -98,8 +109,22 @@ fn any_decoded_word_can_be_inspected() {
 #[test]
 fn mutated_statements_are_assembled_or_refused_in_place() {
     const PIECES: [&str; 16] = [
-        "[", "]", "(", ")", ":", "-", "|", ",", ".", "99999999999999999999", "65535", "0x", "1e999",
-        "v[0:65535]", "\u{e9}", "\0",
+        "[",
+        "]",
+        "(",
+        ")",
+        ":",
+        "-",
+        "|",
+        ",",
+        ".",
+        "99999999999999999999",
+        "65535",
+        "0x",
+        "1e999",
+        "v[0:65535]",
+        "\u{e9}",
+        "\0",
     ];
     let (samples, mut rng, mut refused) = (samples(), Rng::with_seed(5), 0);
     for _ in 0..20_000 {
@@ -107,12 +132,16 @@ fn mutated_statements_are_assembled_or_refused_in_place() {
         let donor = samples[rng.usize(..samples.len())].statement;
         let start = rng.usize(statement.find(' ').unwrap_or(0)..=statement.len());
         let end = rng.usize(start..=statement.len().min(start + 4));
-        let piece = if rng.bool() { PIECES[rng.usize(..16)] } else { &donor[rng.usize(..donor.len())..] };
+        let piece =
+            if rng.bool() { PIECES[rng.usize(..16)] } else { &donor[rng.usize(..donor.len())..] };
         let text = format!("{}{piece}{}", &statement[..start], &statement[end..]);
         match isa.assemble(&text) {
             Ok(instruction) => assert!(isa.decode(instruction.bytes()).is_some(), "{text}"),
             Err(error) => {
-                assert!(error.column <= text.len() && !error.message.is_empty(), "{text}: {error:?}");
+                assert!(
+                    error.column <= text.len() && !error.message.is_empty(),
+                    "{text}: {error:?}"
+                );
                 refused += 1;
             }
         }

@@ -52,7 +52,8 @@ pub fn probe<'f>(
     for (index, operand) in layout.operands.iter_mut().enumerate() {
         let try_with = |text: &str| render(&base.with_operand(index, text));
         let original = &spread.operands[index];
-        let mut questions = Questions { dialogue, try_with: &try_with, found: &layout.found, context, open: false };
+        let mut questions =
+            Questions { dialogue, try_with: &try_with, found: &layout.found, context, open: false };
         match operand.slot.kind {
             "Register" => questions.register(operand, original, format.name),
             "Literal" => questions.literal(operand),
@@ -117,13 +118,18 @@ fn statement_flags(layout: &Layout, base: &Line, dialogue: &mut Dialogue) -> Opt
 }
 
 /// The modifiers, with the elements that each list refuses and the flags that change nothing.
-fn modifier_flags<'f>(layout: &Layout<'f>, base: &Line, dialogue: &mut Dialogue) -> Option<Vec<Use<'f>>> {
+fn modifier_flags<'f>(
+    layout: &Layout<'f>,
+    base: &Line,
+    dialogue: &mut Dialogue,
+) -> Option<Vec<Use<'f>>> {
     let format = layout.found.format;
     let mut ask = |slot: &Slot, text: String| {
         let mut line = base.clone();
         line.modifiers.retain(|own| syntax::name(own) != slot.name());
         let is_earlier = |own: &String| {
-            let mut earlier = layout.modifiers.iter().filter(|m| format.place_of(m.slot) < format.place_of(slot));
+            let mut earlier =
+                layout.modifiers.iter().filter(|m| format.place_of(m.slot) < format.place_of(slot));
             earlier.any(|earlier| syntax::is_named(earlier.slot, syntax::name(own)))
         };
         line.modifiers.insert(line.modifiers.partition_point(is_earlier), text);
@@ -133,7 +139,8 @@ fn modifier_flags<'f>(layout: &Layout<'f>, base: &Line, dialogue: &mut Dialogue)
     for list in modifiers.iter_mut().filter(|modifier| modifier.slot.kind == "Array") {
         let mut refused = 0;
         for element in 0..4 {
-            let bits = [0, 1, 2, 3].map(|place| u8::from((place == element) != list.has("inverted")));
+            let bits =
+                [0, 1, 2, 3].map(|place| u8::from((place == element) != list.has("inverted")));
             let answer = ask(list.slot, format!("{}:{bits:?}", list.slot.name()));
             complete &= answer.is_some();
             refused |= u8::from(answer == Some(false)) << element;
@@ -148,7 +155,11 @@ fn modifier_flags<'f>(layout: &Layout<'f>, base: &Line, dialogue: &mut Dialogue)
             let answer = ask(slot, format!("{}{}", if is_policy { "" } else { "no" }, slot.name()));
             complete &= answer.is_some();
             let flags = Vec::from_iter(is_policy.then(|| "ignored".into()));
-            modifiers.extend((answer == Some(true)).then(|| Use { mask: 0, flags, ..Use::new(slot) }));
+            modifiers.extend((answer == Some(true)).then(|| Use {
+                mask: 0,
+                flags,
+                ..Use::new(slot)
+            }));
         }
     }
     modifiers.sort_by_key(|modifier| format.place_of(modifier.slot));
@@ -176,8 +187,11 @@ impl Questions<'_> {
         let verdict = self.dialogue.ask((self.try_with)(text));
         self.open |= verdict.is_none();
         let Found { format, word, .. } = self.found;
-        let is_other = |read: &Printed| (read.word() ^ word) & (format.mask | format.opcode.mask()) != 0;
-        verdict.filter(|verdict| !verdict.as_ref().is_ok_and(is_other)).unwrap_or(Err(String::new()))
+        let is_other =
+            |read: &Printed| (read.word() ^ word) & (format.mask | format.opcode.mask()) != 0;
+        verdict
+            .filter(|verdict| !verdict.as_ref().is_ok_and(is_other))
+            .unwrap_or(Err(String::new()))
     }
 
     fn fits(&mut self, text: &str) -> bool {
@@ -244,7 +258,8 @@ impl Questions<'_> {
                 _ => {}
             }
         }
-        if takes_sgprs && register.count == 1 && operand.slot.id == "saddr" && !self.fits("exec_hi") {
+        if takes_sgprs && register.count == 1 && operand.slot.id == "saddr" && !self.fits("exec_hi")
+        {
             operand.flags.push("no-exec-hi".into());
         }
         let mut letters = String::from(if takes_sgprs { "s" } else { "" });

@@ -78,7 +78,8 @@ pub fn flipped_words(
     };
     let (isa, mut score) = (isa(oracle)?, Score::default());
     let words = (0..count).map(flipped);
-    let (crashing, words): (Vec<_>, Vec<_>) = words.partition(|word| is_known_to_crash(oracle, word));
+    let (crashing, words): (Vec<_>, Vec<_>) =
+        words.partition(|word| is_known_to_crash(oracle, word));
     for word in crashing {
         std::hint::black_box(isa.decode(&word).map(|instruction| instruction.to_string()));
         score.crashes += 1;

@@ -52,7 +52,8 @@ pub struct Layout<'a> {
 impl Layout<'_> {
     /// The bits that change nothing in its text.
     pub fn ignored(&self) -> u128 {
-        let used = self.operands.iter().chain(&self.modifiers).fold(0, |all, found| all | found.mask);
+        let used =
+            self.operands.iter().chain(&self.modifiers).fold(0, |all, found| all | found.mask);
         let free: u128 = free_bits(&self.found).into_iter().map(|bit| 1 << bit).sum();
         free & !self.fixed & (!used | self.dropped)
     }
@@ -221,7 +222,8 @@ impl<'f> Evidence<'_, 'f> {
             let inverted = shown_as_zero || base.is_none() && word & bits != 0;
             let elements = array_bits(base, inverted, changed(), name);
             found.mask = elements.iter().flatten().map(|bit| 1 << bit).sum();
-            found.elements = elements.iter().rfold(0, |all, bit| all << 1 | u8::from(bit.is_some()));
+            found.elements =
+                elements.iter().rfold(0, |all, bit| all << 1 | u8::from(bit.is_some()));
             if !elements.iter().copied().eq(slot.field.bits().map(Some)) {
                 let show = |bit: &Option<u32>| bit.map_or("-".into(), |bit| bit.to_string());
                 let bits: Vec<String> = elements.iter().map(show).collect();
@@ -249,8 +251,10 @@ impl<'f> Evidence<'_, 'f> {
             });
             // Other questions cover what an operand may be.
             let is_number = |found: &Use| {
-                let half = found.slot.side("high").filter(|_| found.has("high")).unwrap_or_default();
-                found.slot.kind != "Displacement" && (found.slot.field.mask() | half.mask()) >> bit & 1 == 1
+                let half =
+                    found.slot.side("high").filter(|_| found.has("high")).unwrap_or_default();
+                found.slot.kind != "Displacement"
+                    && (found.slot.field.mask() | half.mask()) >> bit & 1 == 1
             };
             match effect {
                 _ if any("whole") => {}
@@ -266,7 +270,17 @@ impl<'f> Evidence<'_, 'f> {
             }
         }
         let found = self.found.clone();
-        Layout { found, operands, modifiers, fixed, dropped, variations, refused: 0, kept: 0, flags: vec![] }
+        Layout {
+            found,
+            operands,
+            modifiers,
+            fixed,
+            dropped,
+            variations,
+            refused: 0,
+            kept: 0,
+            flags: vec![],
+        }
     }
 }
 

@@ -85,7 +85,9 @@ impl Prober {
     fn oracle(&self, model: usize, modes: u32) -> Oracle {
         let mut features = Vec::new();
         if self.is_in(model, "1010-") {
-            features.push(if modes & WAVE64 != 0 { "-wavefrontsize32,+wavefrontsize64" } else {
+            features.push(if modes & WAVE64 != 0 {
+                "-wavefrontsize32,+wavefrontsize64"
+            } else {
                 "+wavefrontsize32"
             });
         }
@@ -169,8 +171,16 @@ impl Prober {
             let samples: Vec<&Line> =
                 rows.iter().flat_map(|row| &row.sample).map(|s| &s.0).collect();
             names::register_aliases(&oracle(model), model, &registers, &mut values)?;
-            for wave in [WAVE64, WAVE32].into_iter().take(1 + usize::from(self.is_in(model, "1100-"))) {
-                names::aliases(&self.oracle(model, wave | FAKE16), model, &samples, &mnemonics, &mut aliases)?;
+            for wave in
+                [WAVE64, WAVE32].into_iter().take(1 + usize::from(self.is_in(model, "1100-")))
+            {
+                names::aliases(
+                    &self.oracle(model, wave | FAKE16),
+                    model,
+                    &samples,
+                    &mnemonics,
+                    &mut aliases,
+                )?;
             }
         }
         Ok((values, aliases))
@@ -192,7 +202,9 @@ fn probe(oracle: &Oracle, context: accepts::Context, found: &[&Found]) -> Result
         layouts.push(layout::deduce(found, own)?);
         rest = others;
     }
-    let filled = |l: &layout::Layout| padded(l.found.word | l.ignored(), l.found.format.size(), l.found.padding);
+    let filled = |l: &layout::Layout| {
+        padded(l.found.word | l.ignored(), l.found.format.size(), l.found.padding)
+    };
     let filled: Vec<Vec<u8>> = layouts.iter().map(filled).collect();
     for (layout, reading) in layouts.iter_mut().zip(oracle.disassemble(&filled, true)?) {
         if let Reading::Valid(read) = reading {

@@ -50,7 +50,9 @@ pub fn printed_names(oracle: &Oracle, model: usize, table: &mut Table) -> Result
         else {
             continue;
         };
-        if group.name == "BufferFormat" && oracle.assemble(&[FORMAT_SAMPLE.replace(":0", ":[BUF_FMT_8_UNORM]")])?[0].is_ok() {
+        if group.name == "BufferFormat"
+            && oracle.assemble(&[FORMAT_SAMPLE.replace(":0", ":[BUF_FMT_8_UNORM]")])?[0].is_ok()
+        {
             // The default is never printed.
             table.add(group.name, "BUF_FMT_8_UNORM", "1".into(), model, EVERY_MODE);
         }
@@ -128,7 +130,6 @@ pub fn aliases(
     mnemonics: &BTreeSet<&str>,
     table: &mut Table,
 ) -> Result<()> {
-    
     let own: BTreeSet<&str> = samples.iter().map(|line| stem(&line.mnemonic)).collect();
     let operand_lists: BTreeSet<(&str, String)> = (samples.iter())
         .filter(|line| !line.mnemonic.ends_with("dpp") && !line.mnemonic.ends_with("sdwa"))

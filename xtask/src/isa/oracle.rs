@@ -149,7 +149,9 @@ impl Oracle {
         if !run.crashed && !errors.is_empty() && errors.len() + printed.len() != lines.len() {
             // After some errors LLVM prints the instruction all the same.
             let good = (1..).zip(lines).filter(|(number, _)| !errors.contains_key(number));
-            let mut good = self.assemble_batch(&good.map(|pair| pair.1.clone()).collect::<Vec<_>>())?.into_iter();
+            let mut good = self
+                .assemble_batch(&good.map(|pair| pair.1.clone()).collect::<Vec<_>>())?
+                .into_iter();
             let verdict = |line| errors.get(&line).map(|&e| Err(e.into())).or_else(|| good.next());
             return Ok((1..=lines.len()).filter_map(verdict).collect());
         } else if run.crashed || errors.len() + printed.len() != lines.len() {

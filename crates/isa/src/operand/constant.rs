@@ -111,7 +111,7 @@ impl Instruction {
             (LITERAL, F64) => Constant::plain(raw << 32),
             (LITERAL64, F64) if raw >> 32 == 0 => Constant { value: raw, wrap: Wrap::Lit64 },
             (LITERAL | LITERAL64, _) if self.is_parsed => self.literal,
-            (LITERAL64, I64) if raw >> 32 == 0 => Constant { value: raw, wrap: Wrap::Lit64 },
+            (LITERAL64, _) if raw >> 32 == 0 => Constant { value: raw, wrap: Wrap::Lit64 },
             (LITERAL64, I64 | F64) => Constant::plain(raw),
             (LITERAL | LITERAL64, _) => Constant {
                 value: raw,
@@ -140,7 +140,11 @@ impl Constant {
         let low = match kind {
             I64 | F64 if has_wide && is_wrapped => None,
             I64 if has_wide && is_short && self.value > i32::MAX as u64 => None,
-            F64 if has_wide && self.value as u32 != 0 || instruction.form.is(traits::WIDE_LITERAL) => None,
+            F64 if has_wide && self.value as u32 != 0
+                || instruction.form.is(traits::WIDE_LITERAL) =>
+            {
+                None
+            }
             F64 if !is_wrapped => Some(self.value >> 32),
             F16 | Bf16 => Some(self.value & 0xffff),
             _ => Some(self.value & 0xffff_ffff),
@@ -292,12 +296,7 @@ pub fn fit(
         return (slot.is(flag::SYMBOL) && is_plain).then(|| defer(assembly, slot, expression));
     }
     let mut constant = convert(isa, kind, written, folded)?;
-    let is_inline = |value| constant.wrap == Wrap::None && kind.inline_code(value).is_some();
-    let is_written_inline = match written.0 {
-        Number::Integer(value) if kind.is_wide() => is_inline(value as u64),
-        _ => is_inline(constant.value),
-    };
-    if !is_written_inline {
+    if constant.wrap != Wrap::None || kind.inline_code(constant.value).is_none() {
         let is_integer = matches!(written.0, Number::Integer(_));
         if !slot.is(flag::LITERAL) || has_signs && kind == F64 && is_integer {
             return None;
@@ -337,13 +336,17 @@ const ONE_LITERAL: &str = "only one unique literal operand is allowed";
 
 impl Assembly<'_, '_> {
     fn use_literal(&mut self, slot: &Slot, constant: Constant, literal: (u64, u8)) {
-        if self.fixup.is_some() || self.literal.is_some_and(|other| other != literal) {
-            self.object(ONE_LITERAL);
+        let is_high_half = slot.value_type == F64 && literal.1 == 4;
+        let constant =
+            if is_high_half { Constant { value: literal.0, ..constant } } else { constant };
+        let difference = (constant.value ^ self.instruction.literal.value) << (64 - 8 * literal.1);
+        match self.literal {
+            None => self.instruction.literal = constant,
+            Some((_, size)) if size == literal.1 && difference == 0 && self.fixup.is_none() => {}
+            Some(_) => self.object(ONE_LITERAL),
         }
-        if self.literal.replace(literal).is_none() {
-            let is_high_half = slot.value_type == F64 && literal.1 == 4;
-            self.instruction.literal = if is_high_half { Constant { value: literal.0, ..constant } } else { constant };
-        }
+        // A 16-bit source may have cleared bits that another operand reads.
+        self.literal = self.literal.max(Some(literal));
         let is_wide = slot.dwords > 1 || slot.value_type.is_wide();
         self.bus.read_literal(1 + u8::from(is_wide), self.column());
     }
@@ -358,12 +361,13 @@ pub fn decode_literal(instruction: &mut Instruction, slot: &Slot) -> Option<()> 
 }
 
 pub fn print_literal(instruction: &Instruction, slot: &Slot, out: &mut Vec<u8>) {
-    let (isa, literal) = (instruction.isa, Constant { wrap: instruction.constant_wrap, ..instruction.literal });
+    let (isa, literal) =
+        (instruction.isa, Constant { wrap: instruction.constant_wrap, ..instruction.literal });
     match slot.value_type {
         _ if slot.kind == Kind::Word => literal.print(isa, B32, out),
         F16 if !instruction.is_parsed => literal.print_bits(isa, B32, out),
-        F64 => {
-            instruction.constant(slot, LITERAL64).print_bits(isa, F64, out)
+        F64 if literal.wrap == Wrap::None && literal.value >> 32 == 0 => {
+            Constant { wrap: Wrap::Lit64, ..literal }.print_bits(isa, F64, out);
         }
         kind => literal.print_bits(isa, kind, out),
     }

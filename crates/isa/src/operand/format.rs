@@ -95,7 +95,8 @@ fn parse_pair(isa: Isa, cursor: &mut Cursor) -> Parse<u64> {
     if !isa.since(model::GFX1010) {
         return Ok((data | number << 4) as u64);
     }
-    let name = format!("BUF_FMT_{}_{}", DATA[data], NUMBER[number]).replace("INVALID_UNORM", "INVALID");
+    let name =
+        format!("BUF_FMT_{}_{}", DATA[data], NUMBER[number]).replace("INVALID_UNORM", "INVALID");
     Group::BufferFormat.value(isa, name.as_bytes()).ok_or(unsupported)
 }
 

@@ -55,6 +55,11 @@ fn least(set: u16) -> u8 {
     set.trailing_zeros() as u8 + 1
 }
 
+/// The longest list that has a place for each register.
+fn greatest_within(slot: &Slot) -> u8 {
+    (1..=slot.field.width() / 8).rfind(|&count| contains(slot.lists, count)).unwrap_or(1)
+}
+
 impl Instruction {
     fn modifier(&self, name: &str) -> u64 {
         self.form.shape().value(name, self.word)
@@ -62,14 +67,14 @@ impl Instruction {
 
     /// Whether it reads one channel of four samples.
     fn is_gather(&self) -> bool {
-        self.form.is(traits::GATHER) || self.form.is(traits::MULTISAMPLED) && self.isa.since(GFX1100)
+        self.form.is(traits::GATHER)
+            || self.form.is(traits::MULTISAMPLED) && self.isa.since(GFX1100)
     }
 
     /// The data registers that the modifiers call for.
     fn data_dwords(&self) -> u8 {
-        let channels = if self.is_gather() { 4 } else {
-            self.modifier("dmask").count_ones().max(1)
-        };
+        let channels =
+            if self.is_gather() { 4 } else { self.modifier("dmask").count_ones().max(1) };
         let is_packed = self.modifier("d16") != 0 && self.isa.since(GFX810);
         (if is_packed { channels.div_ceil(2) } else { channels }) as u8 + self.modifier("tfe") as u8
     }
@@ -102,7 +107,7 @@ impl Instruction {
         let (is_within, bytes) = (self.isa.since(GFX1200), self.bytes);
         let is_accumulator = slot.is(flag::ACCUMULATOR) && slot.bank.is_set(self.word);
         let file = if is_accumulator { RegisterFile::Accumulator } else { RegisterFile::Vector };
-        (0..if kind == Kind::ImageData { 1 } else { places }).map(move |place| {
+        (0..if kind == Kind::ImageData { data.min(1) } else { places }).map(move |place| {
             let index = if is_within || place == 0 {
                 (value >> (8 * place)) as u8
             } else {
@@ -137,9 +142,7 @@ pub fn decode(instruction: &mut Instruction, slot: &Slot) -> Option<()> {
     let is_list = more_dwords != 0 || isa.since(GFX1200);
     let wanted = if isa.since(GFX1010) { instruction.address_dwords() } else { least(slot.sizes) };
     let (address, sizes, basic) = match () {
-        _ if isa.since(GFX1200) => {
-            (wanted, slot.lists | slot.sizes & 1, least(slot.lists | slot.sizes & 1))
-        }
+        _ if isa.since(GFX1200) => (wanted, slot.lists | slot.sizes & 1, greatest_within(slot)),
         _ if !is_list => (if wanted > 12 { 16 } else { wanted }, slot.sizes, least(slot.sizes)),
         _ => {
             let room = 1 + 4 * more_dwords;
@@ -154,7 +157,8 @@ pub fn decode(instruction: &mut Instruction, slot: &Slot) -> Option<()> {
     let data = instruction.data_dwords();
     let exists =
         contains(sizes, address) && data_slot.is_none_or(|slot| contains(slot.sizes, data));
-    let fits = |slot: &Slot, count| (slot.field.get(instruction.word) & 0xff) + u64::from(count) <= 256;
+    let fits =
+        |slot: &Slot, count| (slot.field.get(instruction.word) & 0xff) + u64::from(count) <= 256;
     let exists = exists
         && data_slot.is_none_or(|slot| fits(slot, data))
         && (is_list || fits(slot, address))
@@ -194,7 +198,14 @@ pub fn print(instruction: &Instruction, slot: &Slot, out: &mut Vec<u8>) {
         });
         register.print(out);
     }
-    out.text(if is_list { "]" } else { "" });
+    let is_off = slot.kind == Kind::ImageData && instruction.image.data == 0;
+    out.text(if is_list {
+        "]"
+    } else if is_off {
+        "off"
+    } else {
+        ""
+    });
 }
 
 /// Reads one run of vector registers.
@@ -217,6 +228,12 @@ fn run(assembly: &mut Assembly, slot: &'static Slot) -> Parse<Register> {
 pub fn parse(assembly: &mut Assembly, slot: &'static Slot) -> Parse<()> {
     let (isa, unsuited) = (assembly.isa(), Fail::unsuited(assembly.column(), slot));
     if slot.kind == Kind::ImageData {
+        if assembly.form.is(traits::OPTIONAL_DATA)
+            && isa.since(GFX1010)
+            && assembly.cursor.eat_name("off")
+        {
+            return Ok(());
+        }
         let register =
             Some(run(assembly, slot)?).filter(|r| contains(slot.sizes, r.count)).ok_or(unsuited)?;
         assembly.instruction.image.data = register.count;

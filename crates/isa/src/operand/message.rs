@@ -2,7 +2,7 @@
 
 use crate::cursor::{Cursor, Fail, Parse};
 use crate::isa::Isa;
-use crate::table::{Group, model};
+use crate::table::{Group, Slot, model};
 use gcnkit_output::Text;
 
 /// Reads a name from one of `groups`, if one comes next.
@@ -17,8 +17,8 @@ fn symbolic(isa: Isa, groups: &[Group], cursor: &mut Cursor) -> Parse<Option<u64
     Ok(Some(value))
 }
 
-fn parse_number(cursor: &mut Cursor) -> Parse<u64> {
-    cursor.up_to(0xffff, "invalid immediate: only 16-bit values are legal")
+fn parse_number(most: u64, cursor: &mut Cursor) -> Parse<u64> {
+    cursor.up_to(most, "this value is out of range for its field")
 }
 
 pub fn print_hwreg(isa: Isa, value: u64, out: &mut Vec<u8>) {
@@ -67,7 +67,7 @@ pub fn parse_hwreg(isa: Isa, cursor: &mut Cursor) -> Parse<u64> {
         }
         cursor.expect(b'}', "expected a comma or a closing brace")?;
     } else {
-        return parse_number(cursor);
+        return parse_number(0xffff, cursor);
     }
     Ok(parts[0].unwrap_or(0) | parts[1].unwrap_or(0) << 6 | (parts[2].unwrap_or(32) - 1) << 11)
 }
@@ -140,10 +140,10 @@ pub fn print_message(isa: Isa, value: u64, out: &mut Vec<u8>) {
     }
 }
 
-pub fn parse_message(isa: Isa, cursor: &mut Cursor) -> Parse<u64> {
+pub fn parse_message(isa: Isa, slot: &Slot, cursor: &mut Cursor) -> Parse<u64> {
     let column = cursor.column();
     if !cursor.eat_call("sendmsg") {
-        return parse_number(cursor);
+        return parse_number(slot.field.max(), cursor);
     }
     let named = symbolic(isa, &[Group::Message], cursor)?;
     let id = named.map_or_else(|| cursor.up_to(Message::most_id(isa), "invalid message id"), Ok)?;

@@ -100,7 +100,11 @@ pub fn decode_modifier(instruction: &Instruction, slot: &Slot) -> Option<()> {
 }
 
 /// Encodes an operand again in `canonical`, and returns the literal that it then needs.
-pub fn canonicalize(instruction: &Instruction, slot: &Slot, canonical: &mut Instruction) -> Option<(u64, u8)> {
+pub fn canonicalize(
+    instruction: &Instruction,
+    slot: &Slot,
+    canonical: &mut Instruction,
+) -> Option<(u64, u8)> {
     match slot.kind {
         Kind::Register => return source::canonicalize(instruction, slot, &mut canonical.word),
         Kind::Literal | Kind::Word => {
@@ -124,7 +128,9 @@ fn print_other(instruction: &Instruction, slot: &Slot, out: &mut Vec<u8>, symbol
     let (isa, value) = (instruction.isa, slot.field.get(instruction.word));
     match (slot.kind, symbol) {
         (Kind::Branch | Kind::Literal | Kind::Word, Some(symbol)) => symbol(out),
-        (Kind::Vcc, _) => Register::special(Register::VCC, instruction.mask_dwords(slot)).print(out),
+        (Kind::Vcc, _) => {
+            Register::special(Register::VCC, instruction.mask_dwords(slot)).print(out)
+        }
         (Kind::Off, _) => _ = out.text("off"),
         (Kind::Literal | Kind::Word, _) => constant::print_literal(instruction, slot, out),
         (Kind::Version, _) => immediate::print_version(instruction, value, out),
@@ -177,7 +183,7 @@ fn parse_other(assembly: &mut Assembly, slot: &'static Slot) -> Parse<()> {
         Kind::Dependencies => counters::parse_dependencies(isa, cursor)?,
         Kind::Delay => counters::parse_delay(cursor)?,
         Kind::Hwreg => message::parse_hwreg(isa, cursor)?,
-        Kind::Message => message::parse_message(isa, cursor)?,
+        Kind::Message => message::parse_message(isa, slot, cursor)?,
         Kind::Attribute => export::parse_attribute(cursor)?,
         Kind::Parameter => export::parse_parameter(cursor)?,
         Kind::ExportTarget => export::parse_target(isa, cursor)?,

@@ -51,7 +51,11 @@ const THIRD: u64 = 4;
 pub fn shown(instruction: &Instruction, slot: &Slot) -> Option<u64> {
     let mut value = slot.field.get(instruction.word);
     if instruction.is_parsed && (slot.kind == Kind::Array || slot.is(flag::IGNORED)) {
-        value = if slot.is(flag::AS_WRITTEN | flag::IGNORED) { instruction.literal.value } else { value | echo(instruction, slot) };
+        value = if slot.is(flag::AS_WRITTEN | flag::IGNORED) {
+            instruction.literal.value
+        } else {
+            value | echo(instruction, slot)
+        };
     }
     (value != u64::from(slot.default) || slot.is(flag::ALWAYS | flag::REQUIRED)).then_some(value)
 }

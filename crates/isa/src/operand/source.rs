@@ -158,7 +158,9 @@ fn print_decorated(
     symbol: &mut Symbol,
 ) {
     // A minus before a number would read as part of it.
-    let spells_neg = signs.neg && !signs.abs && matches!(source, Source::Constant(_));
+    let is_number = |code| instruction.constant(slot, code).wrap == Wrap::None;
+    let spells_neg =
+        signs.neg && !signs.abs && matches!(source, Source::Constant(code) if is_number(code));
     if signs.sext || signs.neg {
         out.text(if signs.sext {
             "sext("
@@ -238,7 +240,7 @@ pub fn parse(assembly: &mut Assembly, slot: &'static Slot) -> Parse<()> {
 /// `-|v0|`, `neg(abs(1.0))`, `sext(v0)`, `lit(1)` or a plain number.
 fn decorated(cursor: &mut Cursor, isa: Isa, slot: &'static Slot) -> Parse<(Body, Signs)> {
     let unsuited = Fail::unsuited(cursor.column(), slot);
-    let has_minus = cursor.eat_minus()?;
+    let has_minus = slot.is(SIGNS | FOLD) && cursor.eat_minus()?;
     let is_word = cursor.peek().is_ascii_lowercase();
     let sext = is_word && !has_minus && cursor.eat_call("sext");
     let neg = is_word && !has_minus && !sext && cursor.eat_call("neg");
@@ -317,15 +319,18 @@ fn fit_scalar(assembly: &mut Assembly, slot: &Slot, register: Register) -> Optio
     let isa = assembly.isa();
     let count = if slot.is(MASK) { isa.mask_dwords() } else { slot.dwords };
     let takes = |unless: u64, or: u64| if slot.is(SGPR) { !slot.is(unless) } else { slot.is(or) };
-    let has_width = register.count == count || slot.is(MASK) && isa.any_wave && assembly.takes_other_wave(slot, register);
+    let has_width = register.count == count
+        || slot.is(MASK) && isa.any_wave && assembly.takes_other_wave(slot, register);
     let suits = match (register.file, register.index) {
-        (RegisterFile::Special, Register::NULL) => takes(NO_NULL, NULL),
+        (RegisterFile::Special, Register::NULL) => {
+            takes(NO_NULL, NULL) && register.code(isa).trailing_zeros() >= slot.shift.into()
+        }
         (RegisterFile::Special, Register::M0) => has_width && takes(NO_M0, M0),
         (RegisterFile::Special, Register::EXEC) => has_width && takes(NO_EXEC, 0),
         (RegisterFile::Special, 127) => has_width && takes(NO_EXEC | NO_EXEC_HI, 0),
         (RegisterFile::Special, Register::LDS_DIRECT) => slot.is(LDS),
         (RegisterFile::Special, 128..) => {
-            count <= 2
+            Register::from_scalar_code(isa, register.index, count).is_some()
                 && slot.role == Role::Source
                 && slot.field.width() >= 8
                 && takes(NO_STATUS, STATUS)
@@ -345,7 +350,8 @@ pub fn parse_vcc(assembly: &mut Assembly, slot: &'static Slot) -> Parse<()> {
     let (isa, unsuited) = (assembly.isa(), Fail::unsuited(assembly.column(), slot));
     let register = assembly.cursor.register(isa)?.ok_or(unsuited)?.register;
     assembly.read_scalar(slot, register);
-    let suits = register == vcc(isa) || register.is_special(Register::VCC) && assembly.takes_other_wave(slot, register);
+    let suits = register == vcc(isa)
+        || register.is_special(Register::VCC) && assembly.takes_other_wave(slot, register);
     if assembly.form.shape().suffix == Suffix::E32 {
         assembly.instruction.other_wave = 0;
     }
