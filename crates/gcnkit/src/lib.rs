@@ -10,6 +10,7 @@ pub use gcnkit_debuginfo as debuginfo;
 pub use gcnkit_demangle as demangle;
 pub use gcnkit_disasm as disasm;
 pub use gcnkit_emit as emit;
+pub use gcnkit_flow as flow;
 pub use gcnkit_inspect as inspect;
 pub use gcnkit_isa as isa;
 pub use gcnkit_link as link;

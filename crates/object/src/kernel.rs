@@ -117,15 +117,20 @@ impl<'a> CodeObject<'a> {
                 .and_then(|symbol| self.bytes_from(&symbol)?.first_chunk());
             let function = find(metadata.name.as_bytes())
                 .or_else(|| find(metadata.symbol.as_bytes().strip_suffix(DESCRIPTOR_SUFFIX)?));
-            let code = function.filter(|symbol| symbol.size > 0).and_then(|symbol| {
-                let header = if symbol.kind == STT_AMDGPU_HSA_KERNEL { V2_HEADER_SIZE } else { 0 };
-                self.bytes_from(&symbol)?.get(header..usize::try_from(symbol.size).ok()?)
-            });
+            let code = function.and_then(|symbol| self.code_of(&symbol));
             let mut kernel = Kernel { metadata, descriptor, code, processor };
             kernel.fill_gaps();
             kernel
         };
         Ok(described.into_iter().map(join).collect())
+    }
+
+    /// The instructions of a function or kernel, if its symbol has a size.
+    pub fn code_of(&self, symbol: &Symbol<'_>) -> Option<&'a [u8]> {
+        let header = if symbol.kind == STT_AMDGPU_HSA_KERNEL { V2_HEADER_SIZE } else { 0 };
+        self.bytes_from(symbol)?
+            .get(header..usize::try_from(symbol.size).ok()?)
+            .filter(|code| !code.is_empty())
     }
 
     /// The runtime finds kernels among the dynamic symbols, which are far fewer than all.

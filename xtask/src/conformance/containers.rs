@@ -207,7 +207,8 @@ fn random_kernels(seed: u64, target: &str, count: usize) -> Result<String> {
             _ => format!("amdgpu_flat_work_group_size(1, {lanes})"),
         };
         let mut skewed = |most: u32| 1 + (random.f64().powi(3) * f64::from(most - 1)) as u32;
-        let (vgpr, agpr, lds) = (skewed(255), skewed(255), skewed(16_384));
+        // The compiler gives up if the AGPRs leave a large group no VGPRs.
+        let (vgpr, agpr, lds) = (skewed(255), skewed(65_536 / lanes.max(256) - 1), skewed(16_384));
         let agpr =
             if has_agprs && random.bool() { format!(r#", "a{agpr}""#) } else { String::new() };
         let shared = if random.bool() {
