@@ -46,6 +46,7 @@ impl Emitter {
     /// The bytes of the current section, to which something is about to be added.
     #[inline]
     pub(crate) fn data(&mut self) -> &mut Vec<u8> {
+        self.progress += 1;
         if self.lines.is_pending {
             self.add_line_row();
         }
@@ -55,6 +56,7 @@ impl Emitter {
     /// Appends `bytes`.
     #[inline]
     pub fn bytes(&mut self, bytes: &[u8]) {
+        self.progress += 1;
         let Some(mut text) = self.printer() else { return self.data().extend_from_slice(bytes) };
         match bytes {
             [] => {}
@@ -78,6 +80,7 @@ impl Emitter {
     }
 
     fn print_value(&mut self, value: Expr, size: u8) {
+        self.progress += 1;
         let directive = DIRECTIVES.iter().find(|row| row.0 == size);
         if let Some((mut text, row)) = self.printer().zip(directive) {
             text.directive(row.1).expr(value).end();
@@ -138,6 +141,7 @@ impl Emitter {
 
     /// Appends `count` copies of `byte`.
     pub fn space(&mut self, count: Expr, byte: u8) -> Result<(), Error> {
+        self.progress += 1;
         match self.printer() {
             Some(_) if count == Expr::Constant(0) => {}
             Some(mut text) if byte == 0 => text.directive(".zero").expr(count).end(),
@@ -149,6 +153,7 @@ impl Emitter {
 
     /// Appends `count` copies of `pattern`, of which only the low four bytes may be other than zero.
     pub fn fill(&mut self, count: Expr, pattern: Pattern) -> Result<(), Error> {
+        self.progress += 1;
         let pattern = Pattern { value: pattern.value & 0xffff_ffff, size: pattern.size.min(8) };
         if let Some(mut text) = self.printer() {
             text.directive(".fill").expr(count).text(", ").number(pattern.size).text(", ");

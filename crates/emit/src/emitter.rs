@@ -47,6 +47,8 @@ pub struct Emitter {
     /// Each with the place that it asks for.
     pub(crate) given_relocations: Vec<(Expr, Fixup)>,
     pub(crate) reserved: u64,
+    /// Changes whenever bytes are added, in text as in an object.
+    pub(crate) progress: u64,
     pub(crate) is_identified: bool,
     pub(crate) is_laid_out: bool,
 
@@ -87,6 +89,7 @@ impl Emitter {
             section_stack: Vec::new(),
             given_relocations: Vec::new(),
             reserved: 0,
+            progress: 0,
             is_identified: false,
             is_laid_out: false,
             operands: Vec::new(),

@@ -126,6 +126,7 @@ impl Emitter {
         instruction: &Instruction,
         fixup: Option<(usize, FixupKind, Expr)>,
     ) {
+        self.progress += 1;
         let shows_encoding = self.config.format == Format::TextWithEncodings;
         let Some(mut text) = self.printer() else { return };
         text.text("\t");

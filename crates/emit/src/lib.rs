@@ -3,6 +3,9 @@
 //! An [`Emitter`] takes one call for each label, instruction or directive. The same calls give a
 //! relocatable object with LLVM 22's bytes, or LLVM's assembly text, as its [`Config`] says.
 //!
+//! A [`module::Module`] adds functions, globals and variables on top. [`syntax`] reads the
+//! expressions that instructions take as operands.
+//!
 //! ```
 //! use gcnkit_emit::{Config, Emitter, Format};
 //!
@@ -13,6 +16,12 @@
 //! assert!(emitter.finish()?.ends_with(b"table:\n\t.quad\ttable\n"));
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
+//!
+//! # A kernel with debug information
+//!
+//! ```no_run
+#![doc = include_str!("../examples/kernel.rs")]
+//! ```
 
 mod config;
 mod data;
@@ -22,6 +31,7 @@ mod error;
 mod expr;
 mod instruction;
 mod kernel;
+pub mod module;
 mod object;
 mod print;
 mod section;

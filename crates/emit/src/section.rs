@@ -289,6 +289,9 @@ impl Emitter {
     fn open(&mut self, section: &Section) -> Result<usize, Error> {
         let key = (section.name.clone(), section.group, section.linked_to, section.unique);
         let header = section.completed();
+        if section.linked_to.is_some_and(|symbol| self.symbols[symbol].place().is_none()) {
+            return Err(Error::Invalid("linked-to symbol is not in a section"));
+        }
         if let Some(&index) = self.section_indices.get(&key) {
             let known = &self.sections[index];
             let is_described =

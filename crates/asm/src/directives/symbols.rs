@@ -71,13 +71,17 @@ impl Assembler<'_> {
     pub(super) fn common(&mut self, statement: &mut Statement, is_local: bool) -> Result {
         let symbol = self.symbol_and_comma(statement)?;
         let size = self.bounded(statement, "a size")?;
-        match (is_local, self.alignment(statement)?) {
+        match (is_local, self.optional_absolute(statement)?) {
             (true, Some(_)) => {
                 Err(statement.error(".lcomm takes no alignment; use .local and .comm"))
             }
             (true, None) => statement.check(self.emitter.local_common(symbol, size)),
-            (false, alignment) => {
-                statement.check(self.emitter.common(symbol, size, alignment.unwrap_or(0)))
+            (false, None) => statement.check(self.emitter.common(symbol, size, 1)),
+            (false, Some(power @ 0..32)) => {
+                statement.check(self.emitter.common(symbol, size, 1 << power))
+            }
+            (false, _) => {
+                Err(statement.error("the alignment of .comm is a power of two from 0 to 31"))
             }
         }
     }

@@ -175,7 +175,10 @@ impl Assembler<'_> {
                     return Err(SyntaxError::new(at, "too many positional arguments"));
                 }
                 (None, None) => {
-                    return Err(SyntaxError::new(at, "cannot mix positional and keyword arguments"));
+                    return Err(SyntaxError::new(
+                        at,
+                        "cannot mix positional and keyword arguments",
+                    ));
                 }
             };
             arguments.ranges[index] =

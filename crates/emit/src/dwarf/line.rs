@@ -130,6 +130,14 @@ impl Emitter {
         text.end();
     }
 
+    pub(crate) fn has_file(&self, number: u32) -> bool {
+        if number == 0 {
+            self.config.dwarf_version >= 5
+        } else {
+            self.lines.files.contains_key(&number)
+        }
+    }
+
     /// Whether the last location given was a statement, or there was none.
     pub fn is_at_statement(&self) -> bool {
         self.lines.current.is_none_or(|location| location.is_statement)
@@ -138,11 +146,7 @@ impl Emitter {
     /// Says that the next instruction comes from `location`.
     #[inline]
     pub fn location(&mut self, location: Location) -> Result<(), Error> {
-        let is_known = match location.file {
-            0 => self.config.dwarf_version >= 5,
-            file => self.lines.files.contains_key(&file),
-        };
-        if !is_known {
+        if !self.has_file(location.file) {
             return Err(Error::Invalid("unassigned file number"));
         }
         if self.is_text() {

@@ -6,6 +6,7 @@ mod line;
 mod line_program;
 mod source;
 
+pub(crate) use cfi::Operations;
 pub use cfi::{Cfi, CfiOperand};
 pub use frame::FrameSections;
 pub(crate) use frame::Frames;

@@ -156,7 +156,7 @@ impl Emitter {
     }
 
     /// The form of an offset into another section.
-    pub(crate) fn offset_form(&self) -> DwForm {
+    fn offset_form(&self) -> DwForm {
         if self.config.dwarf_version >= 4 { DW_FORM_sec_offset } else { DW_FORM_data4 }
     }
 
@@ -174,7 +174,7 @@ impl Emitter {
         }
     }
 
-    pub(crate) fn write_address_ranges(
+    fn write_address_ranges(
         &mut self,
         unit: Symbol,
         spans: &[(Symbol, Symbol)],

@@ -3,6 +3,9 @@
 use super::{Binary, Expr, Node, Unary};
 use crate::{Emitter, Error};
 
+/// How deep into an expression LLVM's text follows single bits.
+const TRACKED_DEPTH: u32 = 16;
+
 /// The bits of a value that are the same whatever its symbols come to.
 #[derive(Clone, Copy, Default)]
 struct Certain {
@@ -40,10 +43,15 @@ impl Certain {
 impl Emitter {
     /// An expression with the value of `expr`, and without the parts that can't affect it.
     pub(crate) fn simplified(&mut self, expr: Expr) -> Result<Expr, Error> {
-        Ok(self.simplify(expr)?.0)
+        Ok(self.simplify(expr, 0)?.0)
     }
 
-    fn simplify(&mut self, expr: Expr) -> Result<(Expr, Certain), Error> {
+    fn simplify(&mut self, expr: Expr, depth: u32) -> Result<(Expr, Certain), Error> {
+        let (shorter, certain) = self.shorten(expr, depth)?;
+        Ok((shorter, if depth < TRACKED_DEPTH { certain } else { Certain::default() }))
+    }
+
+    fn shorten(&mut self, expr: Expr, depth: u32) -> Result<(Expr, Certain), Error> {
         let Expr::Compound(compound) = expr else {
             let value = self.constant(expr);
             return Ok(
@@ -55,9 +63,10 @@ impl Emitter {
             Node::Unary(Unary::Not, Expr::Constant(mask)) => {
                 return Ok((expr, Certain::exactly(!mask)));
             }
+            _ if self.constant(expr).is_some() => return self.shorten(self.folded(expr), depth),
             Node::Binary(operation, left, right) => {
                 let ((left, left_bits), (right, right_bits)) =
-                    (self.simplify(left)?, self.simplify(right)?);
+                    (self.simplify(left, depth + 1)?, self.simplify(right, depth + 1)?);
                 use Binary::*;
                 let shorter = match (operation, left, right) {
                     (Add | Subtract | Or | ShiftLeft | ShiftRight, _, Expr::Constant(0)) => left,
@@ -66,7 +75,7 @@ impl Emitter {
                 };
                 (shorter, left_bits.combine(operation, right_bits))
             }
-            _ if self.constant(expr).is_some() => return self.simplify(self.folded(expr)),
+
             Node::Unary(operation, operand) => {
                 let operand = self.simplified(operand)?;
                 (self.unary(operation, operand)?, Certain::default())

@@ -31,6 +31,7 @@ pub(crate) struct LateField {
 /// Chips that start a wave correctly only with this many SGPRs.
 const FIXED_SGPRS: ([&str; 2], i64) = (["gfx802", "gfx805"], 96);
 const ADDRESSABLE_SGPRS: i64 = 102;
+const PRELOAD_LENGTH: &str = ".amdhsa_user_sgpr_kernarg_preload_length";
 
 fn problem(setting: Option<usize>, problem: impl ToString) -> Error {
     Error::Descriptor { setting, problem: problem.to_string() }
@@ -128,7 +129,7 @@ impl Builder<'_> {
         self.require(Role::NextFreeVgpr)?;
         self.require(Role::NextFreeSgpr)?;
         let user_sgprs = self.user_sgprs()?;
-        self.store_registers(user_sgprs)?;
+        self.store_registers()?;
         self.store_role(Role::UserSgprCount, user_sgprs.into())?;
         self.check_preload()?;
         self.store_accum_offset()?;
@@ -167,7 +168,7 @@ impl Builder<'_> {
         if is_wave32 { 32 } else { 64 }
     }
 
-    fn store_registers(&mut self, user_sgprs: i64) -> Result<(), Error> {
+    fn store_registers(&mut self) -> Result<(), Error> {
         let processor = self.emitter.config.target.processor;
         let file = processor.register_file(self.wave_size());
         let file = file.ok_or_else(|| {
@@ -177,19 +178,24 @@ impl Builder<'_> {
             )
         })?;
         let vgpr_blocks = self.blocks(self.value(Role::NextFreeVgpr), file.descriptor_unit)?;
-        let sgprs =
-            if processor.version.major < 10 { self.total_sgprs(user_sgprs)? } else { 0.into() };
+        let sgprs = if processor.version.major < 10 { self.total_sgprs()? } else { 0.into() };
         let sgpr_blocks = self.blocks(sgprs, SGPR_UNIT)?;
         self.store_role(Role::NextFreeVgpr, vgpr_blocks)?;
         self.store_role(Role::NextFreeSgpr, sgpr_blocks)
     }
 
-    /// The numbered SGPRs, which include those that the hardware fills, and the reserved ones.
-    fn total_sgprs(&mut self, user_sgprs: i64) -> Result<Expr, Error> {
-        let mut numbered = self.value(Role::NextFreeSgpr);
-        if user_sgprs > 0 {
-            numbered = self.emitter.call(Function::Max, &[numbered, user_sgprs.into()])?;
+    /// The SGPRs that the kernel names, or those into which its arguments are loaded if they are more.
+    fn numbered_sgprs(&mut self) -> Result<Expr, Error> {
+        let named = self.value(Role::NextFreeSgpr);
+        if self.number(PRELOAD_LENGTH) == 0 {
+            return Ok(named);
         }
+        self.emitter.call(Function::Max, &[named, self.user_sgprs()?.into()])
+    }
+
+    /// The numbered SGPRs and the reserved ones.
+    fn total_sgprs(&mut self) -> Result<Expr, Error> {
+        let numbered = self.numbered_sgprs()?;
         let reserved = [Role::ReserveVcc, Role::ReserveFlatScratch, Role::ReserveXnackMask]
             .map(|role| self.value(role));
         let extra = self.emitter.call(Function::ExtraSgprs, &reserved)?;
@@ -207,12 +213,9 @@ impl Builder<'_> {
     }
 
     fn check_preload(&self) -> Result<(), Error> {
-        let [length, offset, size] = [
-            ".amdhsa_user_sgpr_kernarg_preload_length",
-            ".amdhsa_user_sgpr_kernarg_preload_offset",
-            ".amdhsa_kernarg_size",
-        ]
-        .map(|name| self.number(name));
+        let [length, offset, size] =
+            [PRELOAD_LENGTH, ".amdhsa_user_sgpr_kernarg_preload_offset", ".amdhsa_kernarg_size"]
+                .map(|name| self.number(name));
         if length != 0 && size != 0 && 4 * (length + offset) > size {
             return Err(problem(
                 None,
@@ -266,8 +269,10 @@ impl Builder<'_> {
 
     /// What text shows for `field`: what was given, or what its bits come to.
     fn shown(&mut self, field: &Field) -> Result<Expr, Error> {
-        let bits =
-            field.bits.filter(|_| !matches!(field.role, Role::NextFreeVgpr | Role::NextFreeSgpr));
+        if field.role == Role::NextFreeSgpr {
+            return self.numbered_sgprs().and_then(|sgprs| self.emitter.simplified(sgprs));
+        }
+        let bits = field.bits.filter(|_| field.role != Role::NextFreeVgpr);
         let Some(bits) = bits else { return self.emitter.simplified(self.value(field.role)) };
         let mut value = *self.word(bits.word);
         let emitter = &mut *self.emitter;
@@ -376,6 +381,9 @@ impl Emitter {
             }
             (Role::NextFreeVgpr | Role::NextFreeSgpr | Role::AccumOffset, _) | (_, None) => {
                 number >= 0
+            }
+            _ if field.directive == PRELOAD_LENGTH => {
+                (0..=if processor.version.major >= 12 { 32 } else { 16 }).contains(&number)
             }
             (_, Some(bits)) => holds(bits, number),
         };

@@ -14,6 +14,7 @@ const ENTRY_SIZE: u64 = 24;
 const SHT_SYMTAB: u32 = 2;
 const SHT_STRTAB: u32 = 3;
 const SHT_RELA: u32 = 4;
+const SHT_REL: u32 = 9;
 const SHT_GROUP: u32 = 17;
 const SHT_SYMTAB_SHNDX: u32 = 18;
 const SHT_LLVM_ADDRSIG: u32 = 0x6fff_4c03;
@@ -57,6 +58,7 @@ struct Group {
 #[derive(Default)]
 struct File {
     bytes: Vec<u8>,
+    has_explicit_addends: bool,
     headers: Vec<Header>,
     /// The header of each of the emitter's sections. Its relocations' header is the next one.
     indices: Vec<usize>,
@@ -94,8 +96,12 @@ impl File {
         let index = self.add(Header { flags: source.flags, ..header });
         self.indices.push(index);
         if has_relocations {
-            let header =
-                Header::new([b".rela", &source.name[..]].concat(), SHT_RELA, 8, ENTRY_SIZE);
+            let header = match self.has_explicit_addends {
+                true => Header::new([b".rela", &source.name[..]].concat(), SHT_RELA, 8, ENTRY_SIZE),
+                false => {
+                    Header::new([b".rel", &source.name[..]].concat(), SHT_REL, 8, ENTRY_SIZE - 8)
+                }
+            };
             self.add(Header {
                 flags: SHF_INFO_LINK | source.flags & flags::GROUP,
                 info: index as u32,
@@ -137,7 +143,11 @@ impl Emitter {
         }
         let relocations = self.resolve_fixups();
         let symbols = self.list_symbols(&relocations);
-        let mut file = File { bytes: vec![0; HEADER_SIZE], ..File::default() };
+        let mut file = File {
+            bytes: vec![0; HEADER_SIZE],
+            has_explicit_addends: self.has_explicit_addends(),
+            ..File::default()
+        };
         let entries = symbols.len() + relocations.iter().map(Vec::len).sum::<usize>();
         file.bytes.reserve(size as usize + entries * ENTRY_SIZE as usize);
         file.headers.extend([Header::default(), Header::new(".strtab", SHT_STRTAB, 1, 0)]);
@@ -238,13 +248,10 @@ impl Emitter {
         {
             file.content(file.indices[section] + 1, |out| {
                 for entry in entries {
-                    put!(
-                        out,
-                        entry.offset,
-                        entry.kind,
-                        entry.symbol.and_then(number).unwrap_or(0),
-                        entry.addend
-                    );
+                    put!(out, entry.offset, entry.kind, entry.symbol.and_then(number).unwrap_or(0));
+                    if self.has_explicit_addends() {
+                        put!(out, entry.addend);
+                    }
                 }
             });
         }
@@ -261,7 +268,10 @@ impl Emitter {
     /// Fills in the headers that refer to other sections.
     fn link_headers(&self, file: &mut File, symtab: usize) {
         for header in &mut file.headers {
-            if matches!(header.kind, SHT_RELA | SHT_GROUP | SHT_LLVM_ADDRSIG | SHT_SYMTAB_SHNDX) {
+            if matches!(
+                header.kind,
+                SHT_RELA | SHT_REL | SHT_GROUP | SHT_LLVM_ADDRSIG | SHT_SYMTAB_SHNDX
+            ) {
                 header.link = symtab as u32;
             }
         }

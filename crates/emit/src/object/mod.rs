@@ -26,6 +26,18 @@ impl Part {
     pub fn new(section: usize, number: u32) -> Self {
         Self { section, number, data: Vec::new(), gaps: Vec::new(), fixups: Vec::new(), start: 0 }
     }
+
+    fn patch(&mut self, fixup: Fixup, value: i64) {
+        let size = match fixup.kind {
+            FixupKind::Data { size, .. } => size.into(),
+            FixupKind::Branch => 2,
+            FixupKind::Given(_) => 0,
+        };
+        let start = fixup.place.offset as usize;
+        if let Some(bytes) = self.data.get_mut(start..start + size) {
+            bytes.copy_from_slice(&value.to_le_bytes()[..size]);
+        }
+    }
 }
 
 /// Bytes that get their value at the end, or from the linker.

@@ -18,8 +18,13 @@ pub(super) struct Relocation {
 }
 
 enum Resolved {
-    Number { value: i64, size: u8 },
+    Number(i64),
     Relocation(Relocation),
+}
+
+/// A branch counts words from the next instruction.
+fn branch_words(distance: i64) -> i64 {
+    distance.wrapping_sub(4) / 4
 }
 
 fn number(value: i64, size: u8, is_branch: bool) -> Result<Resolved, Error> {
@@ -27,7 +32,7 @@ fn number(value: i64, size: u8, is_branch: bool) -> Result<Resolved, Error> {
         true if i16::try_from(value).is_err() => "a branch, which reaches 32767 words".into(),
         // A literal keeps the low half of a larger value, as in `(a-b)>>32`.
         false if size < 4 && !fits(value, size) => format!("{} bits", 8 * size),
-        _ => return Ok(Resolved::Number { value, size }),
+        _ => return Ok(Resolved::Number(value)),
     };
     Err(Error::OutOfRange { value, place })
 }
@@ -48,6 +53,11 @@ impl Emitter {
         })
     }
 
+    /// Whether relocations hold their addends. Outside HSA, the bytes that they change do.
+    pub(super) fn has_explicit_addends(&self) -> bool {
+        self.config.triple.os == crate::Os::Hsa
+    }
+
     /// Writes the fixups that are numbers into their parts, and returns each section's relocations.
     pub(super) fn resolve_fixups(&mut self) -> Vec<Vec<Relocation>> {
         let mut relocations: Vec<Vec<Relocation>> =
@@ -63,16 +73,14 @@ impl Emitter {
         for part in parts.into_iter().map(|part| part as usize) {
             for fixup in std::mem::take(&mut self.parts[part].fixups) {
                 match self.resolve(fixup) {
+                    Ok(Resolved::Number(value)) => self.parts[part].patch(fixup, value),
                     Ok(Resolved::Relocation(relocation)) => {
-                        relocations[self.parts[part].section].push(relocation)
-                    }
-                    Ok(Resolved::Number { value, size }) => {
-                        let bytes =
-                            self.parts[part].data.iter_mut().skip(fixup.place.offset as usize);
-                        bytes
-                            .zip(value.to_le_bytes())
-                            .take(size.into())
-                            .for_each(|(old, new)| *old = new);
+                        let addend =
+                            if self.has_explicit_addends() { 0 } else { relocation.addend };
+                        let is_branch = fixup.kind == FixupKind::Branch;
+                        self.parts[part]
+                            .patch(fixup, if is_branch { branch_words(addend) } else { addend });
+                        relocations[self.parts[part].section].push(relocation);
                     }
                     Err(error) => self.errors.push(LateError { origin: fixup.origin, error }),
                 }
@@ -124,7 +132,7 @@ impl Emitter {
         {
             let distance = target.wrapping_sub(offset) as i64;
             return number(
-                if is_branch { distance.wrapping_sub(4) / 4 } else { distance },
+                if is_branch { branch_words(distance) } else { distance },
                 size,
                 is_branch,
             );

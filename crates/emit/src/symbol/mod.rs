@@ -335,10 +335,10 @@ impl Emitter {
     pub fn common(&mut self, symbol: Symbol, size: u64, alignment: u32) -> Result<(), Error> {
         if let Some(mut text) = self.printer() {
             text.directive(".comm").symbol(symbol).text(",").number(size);
-            text.text(",").number(alignment).end();
+            text.text(",").number(alignment.max(1).ilog2()).end();
             return Ok(());
         }
-        let alignment = alignment.max(1);
+        self.symbols.enlist(symbol);
         if self.symbols[symbol].binding != Some(Binding::Local) {
             return self.declare_common(symbol, size, alignment, false);
         }
@@ -382,7 +382,6 @@ impl Emitter {
         if ![Definition::None, definition].contains(&self.symbols[symbol].definition) {
             return Err(Error::Redefined(self.symbols.display(symbol)));
         }
-        self.symbols.enlist(symbol);
         let entry = &mut self.symbols[symbol];
         (entry.definition, entry.kind) = (definition, SymbolType::Object);
         entry.binding.get_or_insert(Binding::Global);
