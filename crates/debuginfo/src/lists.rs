@@ -104,7 +104,8 @@ impl<'a> List<'a> {
         Self { unit, ..self }
     }
 
-    /// Takes 0 for any address that isn't at hand, so that ranges come out as bare offsets.
+    /// Gives every entry a range, as LLVM does: an address that isn't at hand is taken as 0, and the
+    /// index of such a base as the base.
     pub fn relative(self) -> Self {
         Self { fallback: Some(Address { value: 0, section: None }), ..self }
     }
@@ -194,7 +195,7 @@ impl<'a> List<'a> {
             }
             IndexPair | IndexLength | OffsetPair => [self.reader.uleb()?, self.reader.uleb()?],
             Base => [self.address(entry)?, 0],
-            AddressPair => [self.address(entry)?, self.address(entry)?],
+            AddressPair => [self.address(entry)?, self.reader.unsigned(self.address_size)?],
             AddressLength => [self.address(entry)?, self.reader.uleb()?],
         };
         Ok(())
@@ -203,13 +204,18 @@ impl<'a> List<'a> {
     fn coverage(&mut self, entry: &ListEntry) -> Coverage {
         let [first, second] = entry.operands;
         let (unit, fallback) = (self.unit, self.fallback);
-        let indexed = |index| unit.and_then(|unit| unit.indexed_address(index)).or(fallback);
+        let looked_up = |index| unit.and_then(|unit| unit.indexed_address(index));
+        let indexed = |index| looked_up(index).or(fallback);
         let direct = Address { value: first, section: entry.target };
         let (origin, start, end) = match entry.kind {
             End => return Coverage::Nothing,
             Default => return Coverage::Elsewhere,
             Base | BaseIndex => {
-                self.base = if entry.kind == Base { Some(direct) } else { indexed(first) };
+                self.base = if entry.kind == Base {
+                    Some(direct)
+                } else {
+                    looked_up(first).or(fallback.and(Some(direct)))
+                };
                 return self.base.map_or(Coverage::Unknown, |_| Coverage::Nothing);
             }
             OffsetPair => (self.base.or(fallback), first, second),

@@ -209,7 +209,7 @@ impl Speller<'_> {
                     name.strip_prefix(b"_STN|").and_then(|rest| rest.split(|&c| c == b'|').next());
                 let name = simple.unwrap_or(name);
                 self.out.text(name);
-                if !name.ends_with(b">") {
+                if !name.ends_with(b">") && entry.tag() != gimli::DW_TAG_namespace {
                     self.template_arguments(entry);
                 }
             }

@@ -1,10 +1,12 @@
-//! Timings of `dwarfdump`.
+//! Timings of `dwarfdump` and of the evaluator.
 
 use std::path::PathBuf;
+use std::process::Command;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::{Job, Race};
+use crate::oracle::{same_output, stdout};
 use crate::workbench::{Workbench, llvm};
 
 pub const JOBS: &[Job] = &[
@@ -33,7 +35,38 @@ pub const JOBS: &[Job] = &[
         goal: 4.0,
         prepare: |bench| race(bench, "--all", bench.shared("fixtures/dwarf/fork-gfx90a-O2.co")),
     },
+    Job { name: "evaluate 2 million standard DWARF expressions", goal: 1.0, prepare: evaluate },
 ];
+
+fn evaluate(bench: &Workbench) -> Result<Race> {
+    let example = |arguments: &[&str]| {
+        let mut cargo = Command::new(env!("CARGO"));
+        cargo.args([
+            "build",
+            "--release",
+            "--package",
+            "gcnkit-debuginfo",
+            "--example",
+            "evaluate",
+        ]);
+        let messages = stdout(cargo.arg("--message-format=json").current_dir(&bench.root))?;
+        let executable = |line| {
+            Some(
+                serde_json::from_str::<serde_json::Value>(line).ok()?["executable"]
+                    .as_str()?
+                    .to_owned(),
+            )
+        };
+        let mut command = Command::new(
+            messages.lines().rev().find_map(executable).context("cargo built no example")?,
+        );
+        command.args(arguments);
+        anyhow::Ok(command)
+    };
+    let (mut ours, mut gimlis) = (example(&[])?, example(&["gimli"])?);
+    same_output(&mut ours, &mut gimlis)?;
+    Ok(Race::new(&ours).peer("gimli", &gimlis))
+}
 
 fn race(bench: &Workbench, flag: &str, file: PathBuf) -> Result<Race> {
     Ok(Race::new(bench.gcnkit("dwarfdump").arg(flag).arg(&file))

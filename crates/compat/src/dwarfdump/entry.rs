@@ -86,7 +86,7 @@ impl<'a> Printer<'a> {
     /// Prints a constant that means more than its form tells, or returns false.
     fn constant(&mut self, entry: Die, attribute: &Attribute) -> bool {
         let Some(number) = attribute.unsigned() else { return false };
-        let (unit, Style { verbose, show_form, diff }) = (entry.unit(), self.style);
+        let (unit, Style { verbose, show_form, diff, .. }) = (entry.unit(), self.style);
         match attribute.name {
             gimli::DW_AT_decl_line
             | gimli::DW_AT_decl_column

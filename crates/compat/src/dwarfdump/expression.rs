@@ -12,7 +12,8 @@ const REGISTER_NAMES: [&str; 7] = ["PC_REG", "EXEC", "VCC", "STATUS", "SGPR", "V
 impl Printer<'_> {
     /// The name of a register, or `reg` and its number.
     pub fn register(&mut self, register: Register) {
-        let Some((kind, index)) = register.identity() else {
+        let Some((kind, index)) = register.identity().filter(|_| !self.style.numbers_registers)
+        else {
             self.out.text("reg").decimal(register.0);
             return;
         };
@@ -50,25 +51,28 @@ impl Printer<'_> {
                 self.out.text("DW_OP_LLVM_user ");
             }
             self.out.text("DW_OP_").text(operation.opcode.name());
+            if operation.opcode.is_family() {
+                self.out.decimal(operation.operands[0] as u8);
+            }
             if let Some(inner) = expression.inner(&operation) {
                 self.out.text("(");
                 self.nested_expression(inner, unit, depth + 1);
                 self.out.text(")");
-            } else {
+            } else if operation.end > offset + 1 || operation.opcode == Opcode::REG {
                 self.operands(&operation, unit);
             }
             offset = operation.end;
         }
     }
 
+    #[inline(never)]
     fn operands(&mut self, operation: &Operation, unit: Option<Unit>) {
         let opcode = operation.opcode;
-        if opcode.is_family() {
-            self.out.decimal(operation.operands[0]);
-        }
         let takes_register = matches!(opcode, Opcode::REG | Opcode::BREG)
             || opcode.operands().first() == Some(&Operand::Register);
-        let named = takes_register && operation.register().kind().is_some();
+        let named = takes_register
+            && !self.style.numbers_registers
+            && operation.register().kind().is_some();
         if named {
             self.out.text(" ");
             self.register(operation.register());

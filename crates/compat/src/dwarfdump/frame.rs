@@ -1,12 +1,13 @@
 //! `.debug_frame` and `.eh_frame`: entries, their instructions and their unwind tables.
 
 use super::Part;
+use super::options::Options;
 use super::printer::{DumpText, Plan, Printer};
 use gcnkit_debuginfo::cfi::{
     Action, CfaRule, Cie, Entry, Fde, FrameTable, Instruction, Instructions, Row, Rule,
 };
 use gcnkit_debuginfo::constants::frame_instruction_name;
-use gcnkit_debuginfo::{Contribution, Result, SectionId};
+use gcnkit_debuginfo::{Contribution, Result, SectionId, Sections};
 use gcnkit_output::Text;
 
 /// Few, since one FDE with hundreds of columns makes much text.
@@ -37,6 +38,22 @@ pub fn plan<'a>(plan: &mut Plan<'a, '_>, part: Part<'a>) -> Result<()> {
         printed
     });
     Ok(())
+}
+
+/// Appends a line for each instruction and then a blank one, with registers as numbers. `start`
+/// is the address that advances count from.
+pub(crate) fn write_frame_program(
+    out: &mut Vec<u8>,
+    sections: &Sections,
+    instructions: Instructions,
+    start: Option<u64>,
+) -> Result<()> {
+    let options = Options::default();
+    let mut printer = Printer::new(&options, sections, std::mem::take(out));
+    printer.style.numbers_registers = true;
+    let printed = printer.instructions(instructions, start);
+    *out = printer.out;
+    printed
 }
 
 impl Printer<'_> {

@@ -34,6 +34,8 @@ use std::ffi::OsString;
 use std::io::{self, Write};
 use std::path::Path;
 
+pub(crate) use frame::write_frame_program;
+
 pub(crate) const TOOLS: &[Tool] = &[Tool {
     name: "dwarfdump",
     links: &["llvm-dwarfdump"],

@@ -77,7 +77,9 @@ const GENERAL: [Opt<Key>; 24] = [
 ];
 
 /// What to do with each object.
+#[derive(Default)]
 pub enum Task {
+    #[default]
     Dump,
     Name(Pattern),
     Find(Vec<String>),
@@ -116,6 +118,7 @@ impl Pattern {
 /// The flag of a section, and the offset asked for in it.
 type Request = (&'static str, Option<u64>);
 
+#[derive(Default)]
 pub struct Options {
     pub files: Vec<PathBuf>,
     pub selection: Selection,
@@ -248,6 +251,7 @@ impl Options {
                     || matches!(task, Task::Verify) && !line.has(Key::Diff),
                 show_form: line.has(Key::Form),
                 diff: line.has(Key::Diff),
+                numbers_registers: false,
             },
             sections: line.sections(&task)?,
             task,

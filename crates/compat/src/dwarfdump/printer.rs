@@ -15,6 +15,8 @@ pub struct Style {
     pub show_form: bool,
     /// Leaves out offsets and addresses, so that two dumps can be compared.
     pub diff: bool,
+    /// Gives registers as numbers, as `readelf` does.
+    pub numbers_registers: bool,
 }
 
 /// Text, and the errors met while making it.

@@ -37,6 +37,7 @@ impl Location {
     }
 }
 
+/// The alternate form, for what fits in a lane, names lane 0 too.
 impl Display for Location {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         let mut offset = self.offset();

@@ -81,6 +81,7 @@ impl Operation<'_> {
     }
 
     /// The operands that follow the opcode, each with its kind.
+    #[inline]
     pub fn explicit_operands(&self) -> impl Iterator<Item = (Operand, u64)> {
         let values = self.operands.into_iter().skip(self.opcode.is_family().into());
         self.opcode.operands().iter().copied().zip(values)
@@ -99,13 +100,20 @@ impl<'a> Expression<'a> {
     }
 
     /// Decodes the operation that starts at `offset`. An error's offset is that of the operation.
-    #[inline]
+    #[inline(always)]
     pub fn operation_at(&self, offset: usize) -> Result<Operation<'a>> {
+        // Most operations are one byte.
+        if let Some(&byte) = self.bytes.get(offset)
+            && let Some((opcode, [])) = Opcode::resolve(byte.into())
+        {
+            let operands = [opcode.member(byte), 0];
+            return Ok(Operation { opcode, operands, block: &[], offset, end: offset + 1 });
+        }
         let start = Reader::new("expression", self.bytes).at(offset as u64);
         self.decode(start).map_err(|error| start.error(error.problem().clone()))
     }
 
-    #[inline]
+    #[inline(always)]
     fn decode(&self, mut reader: Reader<'a>) -> Result<Operation<'a>> {
         let offset = reader.offset() as usize;
         let byte = reader.u8()?;
@@ -120,28 +128,34 @@ impl<'a> Expression<'a> {
             Opcode::resolve(byte.into())
                 .ok_or_else(|| reader.error(Problem::Unknown("operation", byte.into())))?
         };
-        let (mut operands, mut block) = ([0; 2], &[][..]);
-        let implied = opcode.is_family();
-        if implied {
-            operands[0] = u64::from(byte) - u64::from(opcode.0);
-        }
-        for (kind, value) in kinds.iter().zip(&mut operands[usize::from(implied)..]) {
-            *value = match *kind {
-                Operand::Fixed(size) => reader.unsigned(size)?,
-                Operand::FixedSigned(size) => reader.signed(size)? as u64,
-                Operand::Unsigned | Operand::Register | Operand::BaseType => reader.uleb()?,
-                Operand::Signed => reader.sleb()? as u64,
-                Operand::Address => reader.unsigned(self.encoding.address_size)?,
-                Operand::Reference => reader.unsigned(self.encoding.reference_size)?,
-                Operand::Block | Operand::Expression | Operand::ShortBlock => {
-                    let short = *kind == Operand::ShortBlock;
-                    let length = if short { reader.u8()?.into() } else { reader.uleb()? };
-                    block = reader.bytes(length)?;
-                    length
-                }
-            };
-        }
+        let mut block = &[][..];
+        let mut read = |index: usize| {
+            kinds.get(index).map_or(Ok(0), |&kind| self.operand(kind, &mut reader, &mut block))
+        };
+        let operands =
+            if opcode.is_family() { [opcode.member(byte), read(0)?] } else { [read(0)?, read(1)?] };
         Ok(Operation { opcode, operands, block, offset, end: reader.offset() as usize })
+    }
+
+    #[inline(always)]
+    fn operand(&self, kind: Operand, reader: &mut Reader<'a>, block: &mut &'a [u8]) -> Result<u64> {
+        match kind {
+            Operand::Fixed(size) => reader.unsigned(size),
+            Operand::FixedSigned(size) => reader.signed(size).map(|value| value as u64),
+            Operand::Unsigned | Operand::Register | Operand::BaseType => reader.uleb(),
+            Operand::Signed => reader.sleb().map(|value| value as u64),
+            Operand::Address => reader.unsigned(self.encoding.address_size),
+            Operand::Reference => reader.unsigned(self.encoding.reference_size),
+            Operand::Block | Operand::Expression | Operand::ShortBlock => {
+                let length = if kind == Operand::ShortBlock {
+                    reader.u8()?.into()
+                } else {
+                    reader.uleb()?
+                };
+                *block = reader.bytes(length)?;
+                Ok(length)
+            }
+        }
     }
 
     /// The operations in order. The first error is the last item: nothing after it can be found.
@@ -157,6 +171,7 @@ impl<'a> Expression<'a> {
     }
 
     /// The expression inside `operation`, if it has one.
+    #[inline]
     pub fn inner(&self, operation: &Operation<'a>) -> Option<Self> {
         let nests = operation.opcode.operands() == [Operand::Expression];
         nests.then_some(Self { bytes: operation.block, ..*self })

@@ -208,16 +208,19 @@ impl Opcode {
         ROWS.iter().find(|row| row.1.eq_ignore_ascii_case(name)).map(|row| row.0)
     }
 
+    #[inline]
     fn row(self) -> Option<&'static Row> {
         *BY_NUMBER.get(usize::from(self.0))?
     }
 
     /// The name without `DW_OP_`, and for a family without the number.
+    #[inline]
     pub fn name(self) -> &'static str {
         self.row().map_or("unknown", |row| row.1)
     }
 
     /// The operands that follow the opcode.
+    #[inline]
     pub fn operands(self) -> &'static [Operand] {
         self.row().map_or(&[], |row| row.2)
     }
@@ -225,7 +228,13 @@ impl Opcode {
     /// Whether this is `lit`, `reg` or `breg`, whose opcode holds a number from 0 to 31.
     #[inline]
     pub fn is_family(self) -> bool {
-        FAMILIES.contains(&self)
+        matches!(self, Self::LIT | Self::REG | Self::BREG)
+    }
+
+    /// The number that `byte`, an opcode of this family, holds; 0 if this is no family.
+    #[inline]
+    pub(super) fn member(self, byte: u8) -> u64 {
+        if self.is_family() { u64::from(byte) - u64::from(self.0) } else { 0 }
     }
 
     /// The number that follows [`Self::USER_PREFIX`], if this is an extension.

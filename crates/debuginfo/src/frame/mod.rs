@@ -12,7 +12,7 @@
 //! let sections = Sections::new(&gcnkit_object::CodeObject::parse(&bytes)?);
 //! let dwarf = Dwarf::new(&sections);
 //! let program = Program::new(&dwarf, 0);
-//! let frame = program.symbolic_frame(&Uncaptured(64), None, 0);
+//! let frame = program.symbolic_frame(&Uncaptured(64), None, 0x60);
 //! let depth = frame.calls()[0].variables[0];
 //! assert_eq!(depth.name(), Some(&b"depth"[..]));
 //! assert_eq!(frame.locate(depth)?.to_string(), "v0[lane]");

@@ -47,6 +47,7 @@ impl<'a> Die<'a> {
     }
 
     /// Where it starts in its section.
+    #[inline]
     pub fn offset(self) -> u64 {
         self.unit.header().offset + u64::from(self.node.offset)
     }
@@ -57,6 +58,7 @@ impl<'a> Die<'a> {
     }
 
     /// The number of its ancestors.
+    #[inline]
     pub fn depth(self) -> usize {
         self.node.depth.into()
     }

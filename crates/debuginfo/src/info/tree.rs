@@ -27,17 +27,33 @@ pub(super) struct Node {
 pub(super) struct Tree {
     pub nodes: Vec<Node>,
     pub error: Option<Error>,
+    /// For each [`STRIDE`] bytes of the unit, the first node that starts there or later.
+    landmarks: Vec<u32>,
 }
+
+const STRIDE: usize = 32;
 
 impl Tree {
     pub fn build(header: &UnitHeader, body: Reader, abbreviations: &Abbreviations) -> Self {
-        let mut tree = Self { nodes: Vec::with_capacity(body.rest().len() / 8), error: None };
+        let mut tree = Self { nodes: Vec::with_capacity(body.rest().len() / 8), ..Self::default() };
         let mut open = Vec::new();
         tree.error = tree.read(header, body, abbreviations, &mut open).err();
         for index in open {
             tree.nodes[index as usize].end = tree.nodes.len() as u32;
         }
         tree
+    }
+
+    pub fn failed(error: Error) -> Self {
+        Self { error: Some(error), ..Self::default() }
+    }
+
+    /// The index of the node that starts `offset` bytes into the unit.
+    pub fn find(&self, offset: u64) -> Option<usize> {
+        let first = *self.landmarks.get(usize::try_from(offset).ok()? / STRIDE)? as usize;
+        let skipped =
+            self.nodes[first..].iter().position(|node| u64::from(node.offset) >= offset)?;
+        (u64::from(self.nodes[first + skipped].offset) == offset).then_some(first + skipped)
     }
 
     fn read(
@@ -75,6 +91,7 @@ impl Tree {
             } else if let Some(parent) = open.pop() {
                 self.nodes[parent as usize].end = index + 1;
             }
+            self.landmarks.resize(node.offset as usize / STRIDE + 1, index);
             self.nodes.push(node);
         }
         Ok(())

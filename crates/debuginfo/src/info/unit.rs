@@ -49,7 +49,7 @@ impl<'a> UnitData<'a> {
     pub fn set_abbreviations(&mut self, table: &Result<Arc<Abbreviations>>) {
         match table {
             Ok(table) => self.abbreviations = table.clone(),
-            Err(error) => self.tree = Tree { nodes: Vec::new(), error: Some(error.clone()) }.into(),
+            Err(error) => self.tree = Tree::failed(error.clone()).into(),
         }
         let mut reader = self.body;
         if let Some(position) =
@@ -154,9 +154,8 @@ impl<'a> Unit<'a> {
 
     /// The entry that starts `offset` bytes into the unit.
     pub fn entry_at(self, offset: u64) -> Option<Die<'a>> {
-        let nodes = &self.tree().nodes;
-        let index = nodes.binary_search_by_key(&offset, |node| node.offset.into()).ok()?;
-        Some(Die::new(self, nodes, index))
+        let tree = self.tree();
+        Some(Die::new(self, &tree.nodes, tree.find(offset)?))
     }
 
     /// The entry that a reference of any form leads to.

@@ -63,8 +63,7 @@ fn by_name<S: serde::Serializer>(
 
 pub fn run(args: Args, console: &mut Console) -> Result<Status> {
     let described = args.wave.read()?;
-    args.subject.open(
-        args.kernel.kernel.as_ref(),
+    args.subject.open(,
         described.load_bias(),
         console,
         |program, path, console| {
@@ -125,13 +124,19 @@ fn table(function: &Function, mut rows: Vec<RuleRow>, only: Option<u64>) -> Tabl
     if let Some(address) = only {
         rows = rows.into_iter().rfind(|row| row.start <= address).into_iter().collect();
     }
-    let shown = |rule: &eval::Result<Location>| {
-        rule.as_ref().map_or_else(|error| format!("<{error}>"), Location::to_string)
+    let shown = |rule: &eval::Result<Location>, is_scalar| match rule {
+        Ok(location) if is_scalar => format!("{location:#}"),
+        Ok(location) => location.to_string(),
+        Err(error) => format!("<{error}>"),
     };
     let row = |row: &RuleRow| Row {
         pc: format!("{:#x}", row.start),
-        cfa: shown(&row.cfa),
-        registers: row.registers.iter().map(|(register, rule)| (*register, shown(rule))).collect(),
+        cfa: shown(&row.cfa, false),
+        registers: row
+            .registers
+            .iter()
+            .map(|(register, rule)| (*register, shown(rule, register.size() <= Some(8))))
+            .collect(),
     };
     let [start, end] =
         [function.range.start, function.range.end].map(|address| format!("{address:#x}"));

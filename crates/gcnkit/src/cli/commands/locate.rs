@@ -71,7 +71,7 @@ struct Piece {
 pub fn run(args: Args, console: &mut Console) -> Result<Status> {
     let described = args.wave.read()?;
     let load_bias = described.load_bias();
-    let (pc, scopes) = args.subject.open(None, load_bias, console, |program, path, _| {
+    let (pc, scopes) = args.subject.open(load_bias, console, |program, path, _| {
         let address = match &args.pc {
             Some(text) => resolve(program, text, load_bias)?.1,
             None => {

@@ -7,7 +7,6 @@ use gcnkit::debuginfo::Sections;
 use gcnkit::debuginfo::frame::{Function, Program};
 use gcnkit::debuginfo::info::Dwarf;
 use gcnkit::demangle::demangle;
-use gcnkit::inspect::KernelFilter;
 use gcnkit::object::CodeObject;
 
 use crate::cli::commands::eval::state::integer;
@@ -26,12 +25,11 @@ impl Subject {
     /// Calls `work` with the one code object that was picked. Errors name the file.
     pub fn open<T>(
         &self,
-        kernel: Option<&KernelFilter>,
         load_bias: u64,
         console: &mut Console,
         work: impl FnOnce(&Program, &Path, &mut Console) -> Result<T>,
     ) -> Result<T> {
-        let image = self.images.one_image(&self.file, kernel, console)?;
+        let image = self.images.one_image(&self.file, None, console)?;
         let (bytes, place) = (image.load()?, image.place.to_string());
         let sections = Sections::new(&CodeObject::parse(&bytes).context(place.clone())?);
         let dwarf = Dwarf::new(&sections);
