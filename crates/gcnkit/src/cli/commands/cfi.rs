@@ -63,56 +63,52 @@ fn by_name<S: serde::Serializer>(
 
 pub fn run(args: Args, console: &mut Console) -> Result<Status> {
     let described = args.wave.read()?;
-    args.subject.open(,
-        described.load_bias(),
-        console,
-        |program, path, console| {
-            let place = args
-                .pc
-                .as_ref()
-                .map(|text| resolve(program, text, described.load_bias()))
-                .transpose()?;
-            if args.wave.state.is_some() {
-                return backtrace(
-                    program,
-                    path,
-                    described,
-                    place.map(|place| place.1),
-                    args.json,
-                    console,
-                );
-            }
-            let functions = match (place, &args.kernel.kernel) {
-                (Some((function, _)), _) => vec![function],
-                (None, None) => program.functions().iter().collect(),
-                (None, Some(filter)) => {
-                    let kept = filter.keep(program.functions(), |function| {
-                        str::from_utf8(function.name).unwrap_or_default()
-                    });
-                    ensure!(
-                        !kept.is_empty(),
-                        "no function matches `{filter}`; `gcnkit cfi` alone lists them"
-                    );
-                    kept
-                }
-            };
-            let mut tables = Vec::new();
-            for function in functions {
-                let rows = program
-                    .rules(function, described.wave_size(program.wave_size(Some(function)))?);
-                let rows = rows.unwrap_or_else(|error| {
-                    console.error(format_args!("{}: {error}", path.display()));
-                    Vec::new()
+    args.subject.open(described.load_bias(), console, |program, path, console| {
+        let place = args
+            .pc
+            .as_ref()
+            .map(|text| resolve(program, text, described.load_bias()))
+            .transpose()?;
+        if args.wave.state.is_some() {
+            return backtrace(
+                program,
+                path,
+                described,
+                place.map(|place| place.1),
+                args.json,
+                console,
+            );
+        }
+        let functions = match (place, &args.kernel.kernel) {
+            (Some((function, _)), _) => vec![function],
+            (None, None) => program.functions().iter().collect(),
+            (None, Some(filter)) => {
+                let kept = filter.keep(program.functions(), |function| {
+                    str::from_utf8(function.name).unwrap_or_default()
                 });
-                let table = table(function, rows, place.map(|place| place.1));
-                if args.json { tables.push(table) } else { print(&table, console)? }
+                ensure!(
+                    !kept.is_empty(),
+                    "no function matches `{filter}`; `gcnkit cfi` alone lists them"
+                );
+                kept
             }
-            if args.json {
-                console.json(json!({"functions": tables}))?;
-            }
-            Ok(Status::Fine)
-        },
-    )
+        };
+        let mut tables = Vec::new();
+        for function in functions {
+            let rows =
+                program.rules(function, described.wave_size(program.wave_size(Some(function)))?);
+            let rows = rows.unwrap_or_else(|error| {
+                console.error(format_args!("{}: {error}", path.display()));
+                Vec::new()
+            });
+            let table = table(function, rows, place.map(|place| place.1));
+            if args.json { tables.push(table) } else { print(&table, console)? }
+        }
+        if args.json {
+            console.json(json!({"functions": tables}))?;
+        }
+        Ok(Status::Fine)
+    })
 }
 
 fn table(function: &Function, mut rows: Vec<RuleRow>, only: Option<u64>) -> Table {
