@@ -3,9 +3,15 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use gcnkit_debuginfo::Sections;
+use gcnkit_debuginfo::info::Dwarf;
+use gcnkit_flow::Function;
 use gcnkit_object::{Argument, CodeObject};
+use gcnkit_symbolize::Symbolizer;
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
+use crate::spills::Spills;
 use crate::{Fault, Subject};
 
 /// One row of `kernels`. Saved as JSON it is a baseline for `diff`, so fields are only ever added,
@@ -60,6 +66,9 @@ pub struct KernelInfo {
     /// Its arguments.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub args: Option<Vec<ArgumentInfo>>,
+    /// Where it spills.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub spills: Option<Box<Spills>>,
 }
 
 /// How much of each resource must go, all together, for one more wave to fit.
@@ -97,6 +106,8 @@ pub struct Detail {
     pub args: bool,
     /// Whether to fill in [`KernelInfo::code_hash`].
     pub code_hash: bool,
+    /// Whether to fill in [`KernelInfo::spills`].
+    pub spills: bool,
 }
 
 /// A figure of a kernel, to sort, compare or gate by.
@@ -165,7 +176,8 @@ impl Subject<'_> {
         }
         let (file, target): (Arc<str>, Arc<str>) =
             (self.image.place.file.to_string_lossy().into(), self.image.target.as_str().into());
-        let mut kernels = CodeObject::parse(self.bytes)?.kernels()?;
+        let object = CodeObject::parse(self.bytes)?;
+        let mut kernels = object.kernels()?;
         kernels.retain(|kernel| keep(&kernel.metadata) && self.wants(&kernel.metadata.name));
         let describe = |kernel: gcnkit_object::Kernel<'_>| {
             let (metadata, occupancy) = (&kernel.metadata, kernel.occupancy());
@@ -201,8 +213,27 @@ impl Subject<'_> {
                 }),
                 code_hash: kernel.code.filter(|_| detail.code_hash).map(hash),
                 args: args.map(|args| args.into_iter().map(Into::into).collect()),
+                spills: None,
             })
         };
-        kernels.into_iter().map(describe).collect()
+        let mut kernels = kernels.into_iter().map(describe).collect::<Result<Vec<_>, Fault>>()?;
+        if detail.spills && !kernels.is_empty() {
+            add_spills(object, &mut kernels)?;
+        }
+        Ok(kernels)
     }
+}
+
+fn add_spills(object: CodeObject<'_>, kernels: &mut [KernelInfo]) -> Result<(), Fault> {
+    let functions: FxHashMap<_, _> =
+        Function::all(&object)?.into_iter().map(|function| (function.name, function)).collect();
+    let sections = Sections::new(&object);
+    let dwarf = Dwarf::new(&sections);
+    let symbolizer = Symbolizer::new(object, &dwarf);
+    for kernel in kernels {
+        let function = functions.get(kernel.name.as_bytes());
+        kernel.spills =
+            function.map(|function| Box::new(Spills::find(kernel, function, &symbolizer)));
+    }
+    Ok(())
 }

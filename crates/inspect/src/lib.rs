@@ -27,6 +27,7 @@ mod kernel;
 pub mod overview;
 mod query;
 pub mod size;
+pub mod spills;
 
 pub use error::{Error, Fault};
 pub use filter::{KernelFilter, Match};

@@ -41,7 +41,7 @@ fn mutated_fixtures_give_answers_or_errors() {
             let read = |subject: &mut Subject<'_>| {
                 subject.info()?;
                 By::Section.rows(subject)?;
-                subject.kernels(Detail { args: true, code_hash: true })
+                subject.kernels(Detail { args: true, code_hash: true, spills: true })
             };
             let count = |event| {
                 *(if let Event::Broken(_) = event { &mut errors } else { &mut answers }) += 1;

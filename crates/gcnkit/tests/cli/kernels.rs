@@ -144,3 +144,13 @@ fn a_saved_baseline_opens_however_it_was_saved() {
     fs::write(&saved, text.replace("\"version\":1", "\"version\":2")).unwrap();
     diff().exits(2).complains("needs a newer gcnkit");
 }
+
+#[test]
+fn spills_are_placed_in_the_source_and_add_up_to_the_compilers_count() {
+    let kernel = &kernels("../examples/libdemo.so --gpu gfx942 --kernel 128 --spills")[0];
+    let sites = kernel["spills"]["sites"].as_array().unwrap();
+    let spilled: u64 = sites.iter().map(|site| site["vgpr_spills"].as_u64().unwrap()).sum();
+    assert_eq!(spilled, kernel["vgpr_spills"]);
+    assert_eq!((&sites[0]["file"], &sites[0]["loop_depth"]), (&json!("demo.hip"), &json!(1)));
+    assert!(kernel["spills"]["peak"]["vgprs"].as_u64() <= kernel["vgprs"].as_u64());
+}

@@ -32,13 +32,20 @@ struct Row<'a> {
 /// Keeps a spreadsheet from running text as a formula.
 fn inert(text: &str) -> Cow<'_, str> {
     let text = one_line(text);
-    if text.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{text}").into() } else { text }
+    if text.trim_start().starts_with(['=', '+', '-', '@']) {
+        format!("'{text}").into()
+    } else {
+        text
+    }
 }
 
 impl<'a> From<&'a KernelInfo> for Row<'a> {
     fn from(kernel: &'a KernelInfo) -> Self {
         let args = kernel.args.as_ref().map(|args| {
-            let each: Vec<_> = args.iter().map(|arg| format!("{}:{}:{}", arg.offset, arg.size, one_line(&arg.kind))).collect();
+            let each: Vec<_> = args
+                .iter()
+                .map(|arg| format!("{}:{}:{}", arg.offset, arg.size, one_line(&arg.kind)))
+                .collect();
             each.join(" ")
         });
         Self {
@@ -73,7 +80,11 @@ fn write<'a>(rows: impl Iterator<Item = Row<'a>>, with_titles: bool) -> Vec<u8> 
 /// The first line, which is there even if no kernel is.
 pub fn titles(with_args: bool) -> Vec<u8> {
     let sample = Row { args: with_args.then(String::new), ..Row::default() };
-    write([sample].into_iter(), true).split_inclusive(|&byte| byte == b'\n').next().unwrap_or_default().to_vec()
+    write([sample].into_iter(), true)
+        .split_inclusive(|&byte| byte == b'\n')
+        .next()
+        .unwrap_or_default()
+        .to_vec()
 }
 
 pub fn rows(kernels: &[KernelInfo]) -> Vec<u8> {

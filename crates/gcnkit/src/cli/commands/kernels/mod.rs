@@ -29,6 +29,9 @@ pub struct Args {
     /// Add each kernel's arguments
     #[arg(long)]
     args: bool,
+    /// Add where each kernel spills and where it needs the most registers, by source line
+    #[arg(long, conflicts_with = "csv")]
+    spills: bool,
     /// Print CSV
     #[arg(long, conflicts_with = "json")]
     csv: bool,
@@ -51,7 +54,10 @@ impl Order {
         match key.to_ascii_lowercase().as_str() {
             "name" | "demangled" => Ok(Self::Name),
             "target" => Ok(Self::Target),
-            key => Some(Metric::named(key)).filter(|found| !found.is_empty()).map(Self::Worst).ok_or("no such key; see --help"),
+            key => Some(Metric::named(key))
+                .filter(|found| !found.is_empty())
+                .map(Self::Worst)
+                .ok_or("no such key; see --help"),
         }
     }
 
@@ -116,7 +122,7 @@ impl Printer {
 
 pub fn run(args: Args, console: &mut Console) -> Result<Status> {
     let query = args.select.query(args.files);
-    let detail = Detail { args: args.args, code_hash: args.json };
+    let detail = Detail { args: args.args, code_hash: args.json, spills: args.spills };
     // Whole images get a table each; a sorted or chosen list is one table.
     let is_one_list = args.sort.is_some() || query.kernel.is_some();
     let form = match (args.json, args.csv) {
@@ -142,7 +148,9 @@ pub fn run(args: Args, console: &mut Console) -> Result<Status> {
         survey
     } else {
         let render = |subject: &mut Subject<'_>| {
-            subject.kernels(detail).map(|kernels| (!kernels.is_empty()).then(|| form.render(&kernels)))
+            subject
+                .kernels(detail)
+                .map(|kernels| (!kernels.is_empty()).then(|| form.render(&kernels)))
         };
         scan(&query, console, render, |out, image, piece| match piece {
             Some(piece) => Ok(printer.print(out, Some(image.to_string()), piece)?),
@@ -152,7 +160,10 @@ pub fn run(args: Args, console: &mut Console) -> Result<Status> {
     if args.json {
         printer.list.finish(&mut console.out)?;
     } else if printer.pieces == 0 && survey.images.count() > 0 && !survey.is_incomplete {
-        console.note(format_args!("{}: no AMDGPU code object with a kernel; `gcnkit ls` shows what is there", query.name()));
+        console.note(format_args!(
+            "{}: no AMDGPU code object with a kernel; `gcnkit ls` shows what is there",
+            query.name()
+        ));
     } else {
         note_if_empty(&query, &survey, console);
     }

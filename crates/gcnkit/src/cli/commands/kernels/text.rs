@@ -1,5 +1,6 @@
 //! Kernels as a table.
 
+use gcnkit::inspect::spills::{Site, Spills};
 use gcnkit::inspect::{ArgumentInfo, KernelInfo, NextWave};
 
 use crate::cli::table::{Rendered, Table, counted};
@@ -30,7 +31,11 @@ pub fn render(kernels: &[KernelInfo], layout: Layout) -> Rendered {
             table.cell("").cell("");
         }
         table.number::<u32>(kernel.vgprs);
-        if has_agprs { table.number::<u32>(kernel.agprs) } else { table.cell("") };
+        if has_agprs {
+            table.number::<u32>(kernel.agprs)
+        } else {
+            table.cell("")
+        };
         table.number::<u32>(kernel.sgprs);
         match (kernel.vgpr_spills, kernel.sgpr_spills) {
             (Some(0), Some(0)) => table.cell("0"),
@@ -47,9 +52,22 @@ pub fn render(kernels: &[KernelInfo], layout: Layout) -> Rendered {
         }
         table.cell(limit(kernel)).cell(&kernel.demangled);
         if let Some(waves) = kernel.occupancy_with_lds_rounding {
-            table.note(format!("the hardware rounds LDS up, which lowers the occupancy to {}", counted(waves as usize, "wave")));
+            table.note(format!(
+                "the hardware rounds LDS up, which lowers the occupancy to {}",
+                counted(waves as usize, "wave")
+            ));
         }
-        kernel.args.iter().flatten().enumerate().for_each(|(index, argument)| table.note(describe(index, argument)));
+        kernel
+            .args
+            .iter()
+            .flatten()
+            .enumerate()
+            .for_each(|(index, argument)| table.note(describe(index, argument)));
+        kernel
+            .spills
+            .iter()
+            .flat_map(|spills| describe_spills(spills))
+            .for_each(|line| table.note(line));
     }
     table.render(layout.width)
 }
@@ -58,15 +76,58 @@ pub fn render(kernels: &[KernelInfo], layout: Layout) -> Rendered {
 fn limit(kernel: &KernelInfo) -> String {
     match (kernel.next_wave, kernel.limited_by.as_deref()) {
         (Some(NextWave { vgprs, sgprs, lds }), _) => {
-            let cuts = [("vgprs", vgprs), ("lds", lds), ("sgprs", sgprs)].into_iter().filter(|&(_, cut)| cut > 0);
+            let cuts = [("vgprs", vgprs), ("lds", lds), ("sgprs", sgprs)]
+                .into_iter()
+                .filter(|&(_, cut)| cut > 0);
             cuts.map(|(name, cut)| format!("{name} -{cut}")).collect::<Vec<_>>().join(", ")
         }
         (None, limit) => limit.unwrap_or("-").to_owned(),
     }
 }
 
-fn describe(index: usize, ArgumentInfo { offset, size, kind, name, type_name, address_space }: &ArgumentInfo) -> String {
+fn describe(
+    index: usize,
+    ArgumentInfo { offset, size, kind, name, type_name, address_space }: &ArgumentInfo,
+) -> String {
     let space = address_space.as_ref().map(|space| format!("({space})"));
-    let words: Vec<_> = [Some(kind), space.as_ref(), type_name.as_ref(), name.as_ref()].into_iter().flatten().cloned().collect();
+    let words: Vec<_> = [Some(kind), space.as_ref(), type_name.as_ref(), name.as_ref()]
+        .into_iter()
+        .flatten()
+        .cloned()
+        .collect();
     format!("arg {index:<2}  offset {offset:<4}  size {size:<3}  {}", words.join(" "))
+}
+
+fn describe_spills(spills: &Spills) -> impl Iterator<Item = String> {
+    let peak = spills.peak.iter().map(|peak| {
+        let live = tally([(peak.vgprs, "VGPR"), (peak.agprs, "AGPR"), (peak.sgprs, "SGPR")]);
+        format!("{}: the peak, with {live} live", place(&peak.site))
+    });
+    peak.chain(spills.sites.iter().map(|at| {
+        let moves = tally([
+            (at.vgpr_spills, "VGPR spill"),
+            (at.vgpr_reloads, "VGPR reload"),
+            (at.sgpr_spills, "SGPR spill"),
+            (at.sgpr_reloads, "SGPR reload"),
+        ]);
+        format!("{}: {moves}", place(&at.site))
+    }))
+}
+
+/// The counts that aren't zero.
+fn tally(counts: impl IntoIterator<Item = (u32, &'static str)>) -> String {
+    let each = counts
+        .into_iter()
+        .filter(|&(count, _)| count > 0)
+        .map(|(count, what)| counted(count as usize, what));
+    each.reduce(|all, next| format!("{all}, {next}")).unwrap_or_else(|| "no register".to_owned())
+}
+
+fn place(Site { address, loop_depth, file, line, inlined_at }: &Site) -> String {
+    let source = file
+        .as_ref()
+        .zip(*line)
+        .map_or_else(|| address.clone(), |(file, line)| format!("{file}:{line}"));
+    let inlined = inlined_at.as_ref().map(|at| format!(", inlined at {at}")).unwrap_or_default();
+    format!("{source}{inlined}, loop depth {loop_depth}")
 }
