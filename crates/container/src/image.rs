@@ -109,6 +109,24 @@ pub(crate) enum Source {
     Compressed { stream: Arc<Stream>, start: u64 },
 }
 
+/// What a container says of an image, in its own words.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Label {
+    /// No more than its target.
+    None,
+    /// The ID of a bundle's entry.
+    Entry(String),
+    /// The strings of an LLVM offload binary.
+    Binary {
+        /// The target triple.
+        triple: String,
+        /// A target ID, `generic`, or nothing.
+        arch: String,
+        /// 1 for OpenMP, 2 for CUDA, 3 or 4 for HIP, 8 for SYCL.
+        offload_kind: u16,
+    },
+}
+
 /// Device code for one target. It displays as its place and its index.
 #[derive(Clone)]
 pub struct Image {
@@ -118,6 +136,8 @@ pub struct Image {
     pub place: Arc<Place>,
     /// The container's target ID, or else the first word of its triple.
     pub target: String,
+    /// What its container calls it.
+    pub label: Label,
     /// Its size once inflated.
     pub size: u64,
     /// Its offset in the file on disk, if it lies there uncompressed.

@@ -8,7 +8,7 @@ use md5::{Digest, Md5};
 use crate::image::Source;
 use crate::limits::MAX_INFLATED_SIZE;
 use crate::region::Region;
-use crate::{Bytes, Cause, Error, Image};
+use crate::{Bytes, Cause, Error, Image, Label};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Method {
@@ -103,6 +103,7 @@ impl Stream {
         let share = size as f64 / self.size.max(1) as f64;
         Image {
             index: 0,
+            label: Label::None,
             place: self.region.place.clone(),
             target,
             size,

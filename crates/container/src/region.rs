@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::image::Source;
 use crate::limits::{FREE_EXPANSION, MAX_DEPTH, MAX_EXPANSION};
-use crate::{Bytes, Cause, Error, Image, Place};
+use crate::{Bytes, Cause, Error, Image, Label, Place};
 
 /// A part of an input.
 #[derive(Clone)]
@@ -129,6 +129,7 @@ impl Region {
         Image {
             index: 0,
             target,
+            label: Label::None,
             size: self.len(),
             stored_size: self.stored_size(self.len()),
             file_offset: self.file_offset,

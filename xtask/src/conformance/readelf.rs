@@ -53,7 +53,11 @@ fn fixtures(bench: &Workbench) -> Result<String> {
         "readobj --elf-output-style=JSON -h -l -S -s -r -d -n -g -I --sd",
         "readelf --elf-output-style=JSON --pretty-print -h -S --dyn-syms -n",
     ];
-    compare(bench, &fixture_objects(bench)?, &[&EVERYTHING[..], &commands].concat())
+    // LLVM fails to relocate the `.eh_frame` of clang 23's objects; their linked forms are compared.
+    let mut files = fixture_objects(bench)?;
+    let has_frames = |name: &str| name.starts_with("clang23") && name.ends_with(".o");
+    files.retain(|file| !file.file_name().is_some_and(|name| has_frames(&name.to_string_lossy())));
+    compare(bench, &files, &[&EVERYTHING[..], &commands].concat())
 }
 
 /// Runs each of `commands`, which start with a tool's name, on `files` in gcnkit and in LLVM.

@@ -3,9 +3,9 @@
 use std::io::{self, Read};
 
 use super::{Entries, first_word};
-use crate::Error;
 use crate::region::Region;
 use crate::walk::Node;
+use crate::{Error, Label};
 
 pub(super) const MAGIC: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
 
@@ -91,7 +91,7 @@ pub(super) fn read(region: &Region, out: &mut Vec<Node>) -> Result<u64, Error> {
             entry => entry,
         };
         end = end.max(offset.saturating_add(size)).min(region.len());
-        entries.add(target_of(&id), entry);
+        entries.add(target_of(&id), Label::Entry(id), entry);
     }
     Ok(end)
 }

@@ -5,7 +5,7 @@ use crate::inflate::{Method, Stream};
 use crate::limits::MAX_BUNDLE_SIZE;
 use crate::region::Region;
 use crate::walk::Node;
-use crate::{Cause, Error};
+use crate::{Cause, Error, Image, Label};
 
 pub(super) const MAGIC: &[u8] = b"CCOB";
 
@@ -86,7 +86,7 @@ fn read_lazily(whole: &Region, header: &Header, out: &mut Vec<Node>) -> Result<(
     for bundle::Entry { offset: start, size, id } in table {
         let Some(target) = bundle::target_of(&id) else { continue };
         entries.add_image(if start.checked_add(size).is_some_and(|end| end <= available) {
-            Ok(stream.image(target, start, size))
+            Ok(Image { label: Label::Entry(id), ..stream.image(target, start, size) })
         } else {
             Err(whole.error(Cause::OutOfBounds {
                 what: format!("the bundle's entry {id}"),

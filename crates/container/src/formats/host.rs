@@ -4,9 +4,9 @@ use object::read::elf::FileHeader;
 use object::{FileKind, LittleEndian as LE, Object, ObjectKind, ObjectSection, elf};
 
 use super::{Entries, Reader, bare, bundle, kpack, read_fat_binary, starts_fat_binary, sycl};
-use crate::Error;
 use crate::region::{Region, little_endian};
 use crate::walk::Node;
+use crate::{Error, Label};
 
 /// Sections with one meaning. PE cuts a name to eight characters.
 const SECTIONS: [(&[&str], Reader); 3] = [
@@ -59,7 +59,7 @@ pub(super) fn read(region: &Region, out: &mut Vec<Node>) -> Result<(), Error> {
                 })
             } else {
                 if let Some(id) = id {
-                    entries.add(bundle::target_of(id), contents());
+                    entries.add(bundle::target_of(id), Label::Entry(id.into()), contents());
                 }
                 Ok(())
             };

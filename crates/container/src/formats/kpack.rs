@@ -6,7 +6,7 @@ use super::Entries;
 use crate::inflate::Stream;
 use crate::region::Region;
 use crate::walk::Node;
-use crate::{Error, Found, KpackReference};
+use crate::{Error, Found, KpackReference, Label};
 
 pub(super) const MAGIC: &[u8] = b"KPAK";
 
@@ -108,7 +108,7 @@ pub(super) fn read(archive: &Region, out: &mut Vec<Node>) -> Result<(), Error> {
                     blob.and_then(|blob| Ok(Stream::frame_as_image(blob, target.clone(), size?))),
                 );
             } else {
-                entries.add(Some(target.clone()), blob);
+                entries.add(Some(target.clone()), Label::None, blob);
             }
         }
     }

@@ -19,7 +19,7 @@ pub(crate) use self::bare::is_code_object;
 pub(crate) use self::zip::ZipMember;
 use crate::region::Region;
 use crate::walk::Node;
-use crate::{Bundle, Error, Found, Image, Place, bitcode, spirv};
+use crate::{Bundle, Error, Found, Image, Label, Place, bitcode, spirv};
 
 /// This many bytes from the start tell every format.
 pub(crate) const MAGIC_SIZE: usize = 64;
@@ -148,7 +148,7 @@ impl<'a> Entries<'a> {
     }
 
     /// Adds an entry for `target`, or for the host if that is `None`.
-    fn add(&mut self, target: Option<String>, entry: Result<Region, Error>) {
+    fn add(&mut self, target: Option<String>, label: Label, entry: Result<Region, Error>) {
         let holds_images = |entry: &Region| {
             format_of(&entry.bytes).is_some_and(|format| match format.role {
                 Role::Image => false,
@@ -158,7 +158,10 @@ impl<'a> Entries<'a> {
         };
         match entry {
             Ok(entry) if holds_images(&entry) => _ = open(entry, self.flush()),
-            Ok(entry) => self.bundle.images.extend(target.map(|target| entry.into_image(target))),
+            Ok(entry) => self
+                .bundle
+                .images
+                .extend(target.map(|target| Image { label, ..entry.into_image(target) })),
             Err(error) if target.is_some() => self.flush().push(Node::LostImage(error)),
             Err(error) => self.flush().push(Node::Error(error)),
         }

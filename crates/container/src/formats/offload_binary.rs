@@ -1,9 +1,9 @@
 //! LLVM offload binaries: one image and its strings each, following one another.
 
 use super::{Entries, after_padding, first_word};
-use crate::Error;
 use crate::region::{Region, c_string};
 use crate::walk::Node;
+use crate::{Error, Label};
 
 pub(super) const MAGIC: &[u8] = b"\x10\xff\x10\xad";
 
@@ -36,7 +36,9 @@ pub(super) fn read_run(region: &Region, out: &mut Vec<Node>) -> Result<u64, Erro
             let field = |offset| table.integer::<8>("its entry", index * ENTRY_SIZE + offset);
             let pairs =
                 binary.part("its string table", field(8)?, field(16)?.saturating_mul(pair_size))?;
-            let target = target(&binary, &pairs, pair_size)?;
+            let (triple, arch) = triple_and_arch(&binary, &pairs, pair_size)?;
+            let is_general = matches!(arch.as_str(), "" | "generic");
+            let target = if is_general { first_word(&triple) } else { &arch }.to_owned();
             if field(32)? == 0 {
                 continue;
             }
@@ -46,6 +48,7 @@ pub(super) fn read_run(region: &Region, out: &mut Vec<Node>) -> Result<u64, Erro
             }
             entries.add(
                 Some(target),
+                Label::Binary { triple, arch, offload_kind: (field(0)? >> 16) as u16 },
                 binary.part("the offload binary's image", field(24)?, field(32)?),
             );
         }
@@ -54,7 +57,11 @@ pub(super) fn read_run(region: &Region, out: &mut Vec<Node>) -> Result<u64, Erro
     Ok(region.len() - rest.len())
 }
 
-fn target(binary: &Region, pairs: &Region, pair_size: u64) -> Result<String, Error> {
+fn triple_and_arch(
+    binary: &Region,
+    pairs: &Region,
+    pair_size: u64,
+) -> Result<(String, String), Error> {
     binary.spend(pairs.len())?;
     let string = |offset| -> Result<String, Error> {
         let text = binary.rest("its string", pairs.integer::<8>("its string table", offset)?)?;
@@ -68,9 +75,5 @@ fn target(binary: &Region, pairs: &Region, pair_size: u64) -> Result<String, Err
             _ => {}
         }
     }
-    Ok(if matches!(processor.as_str(), "" | "generic") {
-        first_word(&triple).to_owned()
-    } else {
-        processor
-    })
+    Ok((triple, processor))
 }

@@ -3,9 +3,9 @@
 use memchr::memmem;
 
 use super::{Entries, bundle};
-use crate::Error;
 use crate::region::Region;
 use crate::walk::Node;
+use crate::{Error, Label};
 
 const COMMENTS: [&str; 3] = ["#", ";", "//"];
 
@@ -42,6 +42,7 @@ pub(super) fn read(region: &Region, out: &mut Vec<Node>) -> Result<(), Error> {
             find(start, &closing).ok_or_else(|| region.malformed(what, "it has no end marker"))?;
         entries.add(
             bundle::target_of(&id),
+            Label::Entry(id.to_string()),
             region.part(what, start as u64, (position - start) as u64),
         );
     }

@@ -12,13 +12,24 @@ fn examples_on_the_demo_library_are_current() {
     let mut count = 0;
     for page in pages.chain([root.join("README.md")]) {
         let text = fs::read_to_string(&page).unwrap();
-        let blocks = text.split("```console\n").skip(1).map(|rest| format!("\n{}", rest.split("```").next().unwrap()));
+        let blocks = text
+            .split("```console\n")
+            .skip(1)
+            .map(|rest| format!("\n{}", rest.split("```").next().unwrap()));
         for block in blocks {
-            for (line, shown) in block.split("\n$ ").skip(1).filter_map(|example| example.split_once('\n')) {
+            for (line, shown) in
+                block.split("\n$ ").skip(1).filter_map(|example| example.split_once('\n'))
+            {
                 let words = shlex::split(&line.replace("cargo run -q --", "gcnkit")).unwrap();
-                if words[0] == "gcnkit" && line.contains("examples/") && !line.contains(['|', '>']) {
+                if words[0] == "gcnkit" && line.contains("examples/") && !line.contains(['|', '>'])
+                {
                     let run = Run::of(command(&words[1..]).current_dir(&root), "");
-                    assert_eq!(run.stdout.trim_end(), shown.trim_end(), "{}: {line}", page.display());
+                    assert_eq!(
+                        run.stdout.trim_end(),
+                        shown.trim_end(),
+                        "{}: {line}",
+                        page.display()
+                    );
                     count += 1;
                 }
             }

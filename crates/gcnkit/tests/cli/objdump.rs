@@ -82,3 +82,20 @@ fn damaged_files_cause_no_panic() {
         "objdump -D -r --symbolize-operands --start-address=6",
     ]);
 }
+
+#[test]
+fn offloading_extracts_the_images_of_compressed_bundles() {
+    let folder = tempfile::tempdir().unwrap();
+    for name in ["libcompressed.so", "libopenmp.so"] {
+        fs::copy(fixture(&format!("containers/{name}")), folder.path().join(name)).unwrap();
+    }
+    let run = |line: &str| Run::of(command(line.split(' ')).current_dir(&folder), "").exits(0);
+    let name = "libcompressed.so.0.hipv4-amdgcn-amd-amdhsa--gfx1100";
+    run("objdump --offloading libcompressed.so libopenmp.so")
+        .prints("\nlibcompressed.so:\tfile format elf64-x86-64\n")
+        .prints(&format!("Extracting offload bundle: {name}\n"))
+        .prints("\nOFFLOADING IMAGE [1]:\nkind            elf\narch            gfx1100\n")
+        .prints("triple          amdgcn-amd-amdhsa\nproducer        openmp\n");
+    let extracted = run("extract libcompressed.so --image 0 -o -").bytes;
+    assert!(fs::read(folder.path().join(name)).unwrap() == extracted);
+}
