@@ -88,11 +88,16 @@ pub(crate) fn objects<'a>(
     }
     let mut walk = input.walk();
     let mut census = Some(gcnkit_container::Census::default());
+    let mut has_picked = false;
     let next_bundle = move || match walk.next() {
         Some(Ok(Found::Bundle(bundle))) => {
             let picked: Vec<_> =
                 selection.pick(&bundle).map(|image| Ok(object(image, bundle.is_bare))).collect();
-            census = census.take().filter(|_| picked.is_empty());
+            let is_other_format = |object: &Result<Object, _>| {
+                matches!(object.as_ref().map(Object::load), Ok(Ok(None)))
+            };
+            census = census.take().filter(|_| picked.iter().all(is_other_format));
+            has_picked |= !picked.is_empty();
             census
                 .iter_mut()
                 .for_each(|census| bundle.images.iter().for_each(|image| census.add(image)));
@@ -103,9 +108,13 @@ pub(crate) fn objects<'a>(
             census = None;
             Some(vec![Err(error.to_string())])
         }
-        None => census
-            .take()
-            .map(|census| vec![Err(format!("{name}: {}", census.why_nothing_matches(selection)))]),
+        None => census.take().map(|census| {
+            let why = match has_picked {
+                true => "it holds GPU code, but no AMDGPU code object; see `gcnkit ls`".to_owned(),
+                false => census.why_nothing_matches(selection),
+            };
+            vec![Err(format!("{name}: {why}"))]
+        }),
     };
     Box::new(std::iter::from_fn(next_bundle).flatten())
 }

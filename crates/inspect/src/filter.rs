@@ -8,16 +8,16 @@ use gcnkit_container::Image;
 use gcnkit_demangle::Demangler;
 use regex::Regex;
 
-use crate::Fault;
 use crate::image::kernel_names;
+use crate::{Fault, Query};
 
 /// A kernel's name, or a regular expression for its mangled or demangled name.
 ///
-/// Text that is no regular expression, such as a signature with `char**`, can still be a name.
+/// Text that is no regular expression, such as a signature with `{lambda()#1}`, can still be an exact name.
 #[derive(Clone, Debug)]
 pub struct KernelFilter {
     text: String,
-    regex: Option<Regex>,
+    regex: Result<Regex, regex::Error>,
 }
 
 /// How a name matches. Where any name matches exactly, only those count.
@@ -33,7 +33,7 @@ impl FromStr for KernelFilter {
     type Err = Infallible;
 
     fn from_str(text: &str) -> Result<Self, Infallible> {
-        Ok(Self { text: text.to_owned(), regex: Regex::new(text).ok() })
+        Ok(Self { text: text.to_owned(), regex: Regex::new(text) })
     }
 }
 
@@ -55,10 +55,16 @@ impl KernelFilter {
         if rest.into_iter().flatten().any(|rest| rest.is_empty() || rest.starts_with('(')) {
             return Some(Match::Exact);
         }
-        let is_found = |text: &str| {
-            self.regex.as_ref().map_or_else(|| text.contains(&self.text), |r| r.is_match(text))
-        };
-        (is_found(name) || is_found(demangled)).then_some(Match::Pattern)
+        let regex = self.regex.as_ref().ok()?;
+        (regex.is_match(name) || regex.is_match(demangled)).then_some(Match::Pattern)
+    }
+
+    /// Why no kernel of `query` matches: what is wrong with the expression, or what is there.
+    pub fn why_nothing_matches(&self, query: &Query) -> String {
+        match &self.regex {
+            Ok(_) => format!("no kernel matches `{self}`; {}", query.kernels_present()),
+            Err(why) => format!("`{self}` is no kernel's name, and no valid expression: {why}"),
+        }
     }
 
     /// The `items` whose names match: exactly if any does, or else as a pattern.

@@ -127,9 +127,7 @@ impl Query {
         let why = match &self.kernel {
             _ if matched || survey.is_incomplete => return Ok(survey),
             None if self.selection.is_everything() => return Ok(survey),
-            Some(filter) if selected => {
-                format!("no kernel matches `{filter}`; {}", self.kernels_present())
-            }
+            Some(filter) if selected => filter.why_nothing_matches(self),
             _ => survey
                 .why_empty()
                 .unwrap_or_else(|| survey.images.why_nothing_matches(&self.selection)),
@@ -160,7 +158,7 @@ impl Query {
             .unwrap_or(Match::Pattern)
     }
 
-    fn kernels_present(&self) -> String {
+    pub(crate) fn kernels_present(&self) -> String {
         const SHOWN: usize = 10;
         let mut names = BTreeSet::new();
         let list = |(): &mut (), _: &Image, bytes: &Bytes| {

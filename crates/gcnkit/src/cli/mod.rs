@@ -35,13 +35,12 @@ pub fn run(arguments: Vec<OsString>) -> u8 {
         None => (run_native(arguments, &mut console), Status::Trouble),
     };
     outcome.unwrap_or_else(|error| {
-        let is_closed_pipe = error
-            .downcast_ref::<io::Error>()
-            .is_some_and(|e| e.kind() == io::ErrorKind::BrokenPipe);
-        if is_closed_pipe {
-            return Status::Fine as u8;
+        // An error of a file has been given that file's name on its way here.
+        match error.chain().next().and_then(|cause| cause.downcast_ref::<io::Error>()) {
+            Some(cause) if cause.kind() == io::ErrorKind::BrokenPipe => return Status::Fine as u8,
+            Some(cause) => console.error(format_args!("a standard stream: {cause}")),
+            None => console.error(format_args!("{error:#}")),
         }
-        console.error(format_args!("{error:#}"));
         on_error as u8
     })
 }
@@ -66,7 +65,7 @@ fn run_drop_in(tool: &Tool, arguments: &[OsString], console: &mut Console) -> an
 
 /// Whether the first argument is a file. A word that is neither goes to clap, as a misspelt command.
 fn starts_with_file(arguments: &[OsString], cli: &clap::Command) -> bool {
-    arguments.get(1).is_some_and(|first| {
+    arguments.iter().skip(1).find(|&word| word != "--json").is_some_and(|first| {
         let text = first.to_string_lossy();
         let is_command =
             text.starts_with('-') || text == "help" || cli.find_subcommand(first).is_some();

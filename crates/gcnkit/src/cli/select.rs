@@ -34,6 +34,22 @@ pub struct SelectFlags {
     kernel: KernelFlag,
 }
 
+/// The inputs of a command that takes several, and what is selected in them.
+#[derive(clap::Args)]
+pub struct Inputs {
+    /// Files, folders or code object URIs
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    #[command(flatten)]
+    select: SelectFlags,
+}
+
+impl Inputs {
+    pub fn query(self) -> Query {
+        self.select.query(self.files)
+    }
+}
+
 impl SelectFlags {
     /// The one image of `file` that the flags pick.
     pub fn one_image(&self, file: &Path, console: &mut Console) -> Result<Image> {
@@ -76,8 +92,13 @@ impl ImageFlags {
             picked = kernel.images_with_match(picked);
             if picked.is_empty() {
                 bail!(
-                    "{}: no kernel matches `{kernel}`; `gcnkit kernels` lists them",
-                    file.display()
+                    "{}: {}",
+                    file.display(),
+                    kernel.why_nothing_matches(&Query {
+                        inputs: vec![file.to_owned()],
+                        selection,
+                        kernel: None
+                    })
                 );
             }
         }

@@ -93,6 +93,9 @@ fn selections_that_do_not_fit_say_what_is_there() {
     gcnkit(["ls", file, "--gpu", "gfx942"])
         .exits(2)
         .complains("gfx1100 (image 0), gfx90a:xnack+ (image 1)");
+    gcnkit(["ls", file, "--kernel", "("]).exits(2).complains("no valid expression");
+    gcnkit(["readelf", "-h", "containers/libsycl.so"]).exits(1).complains("no AMDGPU code object");
+    gcnkit(["diff", file, "containers/rdc.o"]).exits(2).complains("no AMDGPU code object");
     gcnkit(["ls", file, "--kernel", "nope"]).exits(2).complains("fill(int*, int)");
     gcnkit(["extract", file, "-o", "-", "--gpu", "gfx90a"]).exits(2).complains("which image?");
     gcnkit(["extract", file, "-o", "-", "--gpu", "MI250"]).exits(0);

@@ -1,30 +1,26 @@
 //! `gcnkit ls`: the device images in files.
 
-use std::path::PathBuf;
 
 use anyhow::Result;
 use gcnkit::inspect::Subject;
 
 use crate::cli::console::{Console, JsonList, Status};
 use crate::cli::scan::{note_if_empty, scan};
-use crate::cli::select::SelectFlags;
+use crate::cli::select::Inputs;
 use crate::cli::table::Table;
 
 /// List the device images in files
 #[derive(clap::Args)]
 pub struct Args {
-    /// Files, folders or code object URIs
-    #[arg(required = true, value_name = "FILE")]
-    files: Vec<PathBuf>,
     /// Print JSON
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    select: SelectFlags,
+    inputs: Inputs,
 }
 
 pub fn run(args: Args, console: &mut Console) -> Result<Status> {
-    let query = args.select.query(args.files);
+    let query = args.inputs.query();
     let describe = |subject: &mut Subject<'_>| subject.info();
     if args.json {
         let mut list = JsonList::new("images");

@@ -1,7 +1,6 @@
 //! `gcnkit FILE`: what is in a file, at a glance.
 
 use std::io::{self, Write};
-use std::path::PathBuf;
 
 use anyhow::Result;
 use gcnkit::inspect::overview::{Overview, Part};
@@ -9,24 +8,21 @@ use gcnkit::inspect::{DebugFormat, Query};
 
 use crate::cli::console::{BOLD, Console, Status, Stream};
 use crate::cli::scan::scan;
-use crate::cli::select::SelectFlags;
+use crate::cli::select::Inputs;
 use crate::cli::table::{Table, counted, human_size};
 
 /// Show targets, kernels, the worst spills and debug information; `gcnkit FILE` does the same
 #[derive(clap::Args)]
 pub struct Args {
-    /// Files, folders or code object URIs
-    #[arg(required = true, value_name = "FILE")]
-    files: Vec<PathBuf>,
     /// Print JSON
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    select: SelectFlags,
+    inputs: Inputs,
 }
 
 pub fn run(args: Args, console: &mut Console) -> Result<Status> {
-    let query = args.select.query(args.files);
+    let query = args.inputs.query();
     let mut overview = Overview::default();
     let survey = scan(&query, console, Part::of, |_, _, part| {
         overview.add(part);

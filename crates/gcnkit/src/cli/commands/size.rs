@@ -1,7 +1,6 @@
 //! `gcnkit size`: where the bytes of device code go.
 
 use std::io::Write;
-use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
@@ -9,7 +8,7 @@ use gcnkit::inspect::size::{By, Row, Totals};
 
 use crate::cli::console::{Console, JsonList, Status};
 use crate::cli::scan::{note_if_empty, scan};
-use crate::cli::select::SelectFlags;
+use crate::cli::select::Inputs;
 use crate::cli::table::{Table, human_size};
 
 const GROUPINGS: [(&str, By); 4] =
@@ -18,9 +17,6 @@ const GROUPINGS: [(&str, By); 4] =
 /// Show where the bytes of device code go
 #[derive(clap::Args)]
 pub struct Args {
-    /// Files, folders or code object URIs
-    #[arg(required = true, value_name = "FILE")]
-    files: Vec<PathBuf>,
     /// What a row stands for
     #[arg(long, default_value = "target", ignore_case = true, value_parser = groupings())]
     by: (&'static str, By),
@@ -28,7 +24,7 @@ pub struct Args {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    select: SelectFlags,
+    inputs: Inputs,
 }
 
 fn groupings() -> impl TypedValueParser<Value = (&'static str, By)> {
@@ -37,7 +33,7 @@ fn groupings() -> impl TypedValueParser<Value = (&'static str, By)> {
 }
 
 pub fn run(args: Args, console: &mut Console) -> Result<Status> {
-    let (query, (title, by)) = (args.select.query(args.files), args.by);
+    let (query, (title, by)) = (args.inputs.query(), args.by);
     let mut totals = Totals::default();
     let add = |_: &mut _, _, rows| {
         totals.add(rows);

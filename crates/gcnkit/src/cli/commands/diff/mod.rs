@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 use gcnkit::container::Input;
 use gcnkit::inspect::diff::{Diff, Failure, Gate, read_baseline};
-use gcnkit::inspect::{Detail, Error, KernelInfo};
+use gcnkit::inspect::{Detail, Error, KernelInfo, Subject};
 
 use crate::cli::console::{Console, Status};
 use crate::cli::scan::scan;
@@ -65,15 +65,18 @@ fn kernels_of(file: &Path, select: &SelectFlags, console: &mut Console) -> Resul
     {
         return inner_if_unselected(baseline.map_err(Into::into));
     }
-    let mut kernels = Vec::new();
-    let gather = |_: &mut _, _, found| {
+    let (mut kernels, mut has_machine_code) = (Vec::new(), false);
+    let gather = |_: &mut _, _, (is_machine_code, found)| {
+        has_machine_code |= is_machine_code;
         kernels.extend(found);
         Ok(())
     };
     let detail = Detail { code_hash: true, ..Detail::default() };
-    let scanned = scan(&query, console, |subject| subject.kernels(detail), gather);
+    let read = |subject: &mut Subject<'_>| Ok((subject.code_object()?.is_some(), subject.kernels(detail)?));
+    let scanned = scan(&query, console, read, gather);
     // The wrong file must not pass a gate by having nothing to regress.
-    if let Some(why) = scanned.as_ref().ok().and_then(|survey| survey.why_empty()) {
+    if let Some(survey) = scanned.as_ref().ok().filter(|_| !has_machine_code) {
+        let why = survey.why_empty().unwrap_or_else(|| "no AMDGPU code object to compare".to_owned());
         bail!("{}: {why}", query.name());
     }
     inner_if_unselected(scanned.map(|_| kernels))

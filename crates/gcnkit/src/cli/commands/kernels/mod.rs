@@ -5,7 +5,6 @@ mod text;
 
 use std::cmp::Reverse;
 use std::io::{self, Write};
-use std::path::PathBuf;
 
 use anyhow::Result;
 use gcnkit::inspect::{Detail, KernelInfo, Metric, Subject};
@@ -13,15 +12,12 @@ use gcnkit::output::ordered;
 
 use crate::cli::console::{BOLD, Console, JsonList, Status, Stream};
 use crate::cli::scan::{note_if_empty, scan};
-use crate::cli::select::SelectFlags;
+use crate::cli::select::Inputs;
 use crate::cli::table::{Rendered, one_line};
 
 /// Show each kernel's registers, spills, LDS, scratch, code size and occupancy
 #[derive(clap::Args)]
 pub struct Args {
-    /// Files, folders or code object URIs
-    #[arg(required = true, value_name = "FILE")]
-    files: Vec<PathBuf>,
     /// Sort, worst first, by spills, vgpr_spills, sgpr_spills, occupancy, vgprs, agprs, sgprs, lds,
     /// scratch, code_size or wave_size; or by name or target
     #[arg(long, value_name = "KEY", value_parser = Order::parse)]
@@ -39,7 +35,7 @@ pub struct Args {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    select: SelectFlags,
+    inputs: Inputs,
 }
 
 #[derive(Clone)]
@@ -121,7 +117,7 @@ impl Printer {
 }
 
 pub fn run(args: Args, console: &mut Console) -> Result<Status> {
-    let query = args.select.query(args.files);
+    let query = args.inputs.query();
     let detail = Detail { args: args.args, code_hash: args.json, spills: args.spills };
     // Whole images get a table each; a sorted or chosen list is one table.
     let is_one_list = args.sort.is_some() || query.kernel.is_some();
