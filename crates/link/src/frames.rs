@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use crate::input::{File, Fixup, InputSection, State};
+use crate::input::{File, Fixup, State};
 use crate::record::Record;
 use crate::sections::Role;
 use crate::{Error, Linked};
@@ -45,13 +45,12 @@ impl<'a> Linked<'a> {
         let mut frames = Frames::default();
         let mut shared: FxHashMap<&[u8], usize> = FxHashMap::default();
         for (file_index, file) in (0..).zip(&self.files) {
-            let sections = file
-                .sections
-                .iter()
-                .filter(|section| section.state == State::Live && section.is_eh_frame());
-            for section in sections {
+            let sections = (0..)
+                .zip(&file.sections)
+                .filter(|(_, section)| section.state == State::Live && section.is_eh_frame());
+            for (number, section) in sections {
                 let mut cies = FxHashMap::default();
-                for entry in entries(file, file_index, section)? {
+                for entry in entries(file, file_index, number)? {
                     let (start, bytes) = (entry.range.start, &section.data[entry.range.clone()]);
                     let distance = word(bytes, CIE_POINTER).unwrap_or(0);
                     if distance == 0 {
@@ -144,11 +143,8 @@ fn word(bytes: &[u8], offset: usize) -> Option<usize> {
 }
 
 /// Splits a section into its records, up to a terminator.
-fn entries<'a>(
-    file: &File<'a>,
-    file_index: u32,
-    section: &InputSection<'a>,
-) -> Result<Vec<Entry>, Error> {
+fn entries<'a>(file: &File<'a>, file_index: u32, number: u32) -> Result<Vec<Entry>, Error> {
+    let section = &file.sections[number as usize];
     let mut entries: Vec<Entry> = Vec::new();
     let mut start = 0;
     while let Some(length @ 1..) = word(&section.data, start) {
@@ -160,12 +156,7 @@ fn entries<'a>(
             ));
         }
         start = range.end;
-        entries.push(Entry {
-            file: file_index,
-            section: section.header.index as u32,
-            range,
-            fixups: Vec::new(),
-        });
+        entries.push(Entry { file: file_index, section: number, range, fixups: Vec::new() });
     }
     file.for_each_fixup(section, |fixup| {
         let index = entries.partition_point(|entry| entry.range.end <= fixup.offset);

@@ -1,4 +1,8 @@
 //! A relocatable object, read and checked.
+//!
+//! Most sections of a C++ object are tables or second copies of COMDAT groups. So symbols and
+//! groups are read first, and then only the sections that are left, numbered anew from 1.
+//! Number 0 stands for every section that was dropped.
 
 use std::borrow::Cow;
 use std::fmt::Display;
@@ -13,6 +17,18 @@ use crate::{Error, MAX_ALIGNMENT, MAX_IMAGE_SIZE, Options, Strip};
 
 /// The section index of a variable that `.amdgpu_lds` declares.
 const SHN_AMDGPU_LDS: u16 = 0xff00;
+
+/// Sections that describe the object, and are no part of its content.
+const TABLES: [elf::SectionType; 8] = [
+    elf::SHT_NULL,
+    elf::SHT_RELA,
+    elf::SHT_REL,
+    elf::SHT_GROUP,
+    elf::SHT_SYMTAB,
+    elf::SHT_STRTAB,
+    elf::SHT_SYMTAB_SHNDX,
+    elf::SHT_LLVM_DEPENDENT_LIBRARIES,
+];
 
 /// Notes to a host's linker, which have no place in the output.
 const MARKER_SECTIONS: [&[u8]; 2] = [b".note.GNU-stack", b".note.gnu.property"];
@@ -30,12 +46,14 @@ pub(crate) struct InputSection<'a> {
     pub header: Section<'a>,
     pub data: Cow<'a, [u8]>,
     pub state: State,
-    /// The index of its relocation section.
+    /// The index that its relocation section has in the file.
     pub relocations: Option<u32>,
     /// The index of its group in [`File::groups`].
     pub group: Option<u32>,
     /// Its strings or constants, if it is merged with others.
     pub pieces: Vec<Piece>,
+    /// The piece in which each block of its bytes starts.
+    pub piece_index: Vec<u32>,
     /// The index of the output section that holds it.
     pub output: u32,
     /// Where it, or the merged data that holds its pieces, starts in that section.
@@ -43,14 +61,15 @@ pub(crate) struct InputSection<'a> {
 }
 
 impl<'a> InputSection<'a> {
-    fn new(header: Section<'a>, data: Cow<'a, [u8]>, state: State) -> Self {
+    fn new(header: Section<'a>, data: Cow<'a, [u8]>) -> Self {
         Self {
             header,
             data,
-            state,
+            state: State::Unused,
             relocations: None,
             group: None,
             pieces: Vec::new(),
+            piece_index: Vec::new(),
             output: 0,
             offset: 0,
         }
@@ -78,7 +97,7 @@ impl<'a> InputSection<'a> {
             align,
             entry_size,
         };
-        Self::new(header, Cow::Borrowed(&[]), State::Unused)
+        Self::new(header, Cow::Borrowed(&[]))
     }
 
     pub fn is_loaded(&self) -> bool {
@@ -95,22 +114,26 @@ impl<'a> InputSection<'a> {
     }
 
     pub fn is_debug(&self) -> bool {
-        !self.is_loaded() && self.header.name.starts_with(b".debug")
+        is_debug(&self.header)
     }
 }
 
 pub(crate) struct Group<'a> {
     /// Of the groups with one signature, only the first is kept. `None` if it is no COMDAT group.
     pub signature: Option<&'a [u8]>,
-    pub members: Vec<u32>,
+    /// Section indices, as the file has them.
+    pub members: &'a [[u8; 4]],
 }
 
 pub(crate) struct File<'a> {
     pub name: String,
     pub object: CodeObject<'a>,
-    /// Its sections by index, then those that the linker adds.
+    /// Its sections by number, then those that the linker adds.
     pub sections: Vec<InputSection<'a>>,
+    /// The number of each section of the file.
+    numbers: Vec<u32>,
     pub groups: Vec<Group<'a>>,
+    /// Once sections are numbered, these refer to them by number.
     pub symbols: Vec<Symbol<'a>>,
     pub first_global: usize,
     /// The entries of the link's symbol table for the symbols from `first_global` on.
@@ -146,45 +169,103 @@ pub(crate) fn parse_header<'a>(name: &str, data: &'a [u8]) -> Result<CodeObject<
     }
 }
 
+/// Whether a section goes to the output, unless it is a duplicate or unused.
+fn is_content(header: &Section<'_>, options: &Options) -> bool {
+    !(TABLES.contains(&header.kind)
+        || header.has(elf::SHF_EXCLUDE)
+        || MARKER_SECTIONS.contains(&header.name)
+        || options.strip != Strip::Nothing && is_debug(header))
+}
+
+fn is_debug(header: &Section<'_>) -> bool {
+    !header.has(elf::SHF_ALLOC) && header.name.starts_with(b".debug")
+}
+
 impl<'a> File<'a> {
+    /// Reads the symbols and groups.
     pub fn parse(name: String, object: CodeObject<'a>, options: &Options) -> Result<Self, Error> {
-        let (sections, groups, symbols, globals) = Default::default();
-        let mut file = Self { name, object, sections, groups, symbols, first_global: 0, globals };
+        let (sections, numbers, groups, symbols, globals) = Default::default();
+        let mut file =
+            Self { name, object, sections, numbers, groups, symbols, first_global: 0, globals };
         if !object.is_relocatable() {
             return Err(file.error("is not a relocatable object"));
         }
-        file.sections.reserve_exact(object.sections().len());
-        for header in object.sections() {
-            file.sections.push(file.read_section(header, options)?);
-        }
         file.read_symbols()?;
-        for index in 0..file.sections.len() {
-            let header = file.sections[index].header;
+        file.numbers.reserve_exact(object.sections().len());
+        for header in object.sections() {
+            file.numbers.push(u32::from(is_content(&header, options)));
             if header.kind == elf::SHT_GROUP {
                 file.read_group(&header)?;
-            } else if header.is_relocation_table() {
-                file.attach_relocations(&header)?;
-            }
-        }
-        if options.merge {
-            for section in &mut file.sections {
-                merge::split(section).map_err(|cause| {
-                    Error::input(&file.name, format!("{}: {cause}", section.header))
-                })?;
             }
         }
         Ok(file)
+    }
+
+    /// Drops the groups for which `is_first` is false, and numbers the sections that are left.
+    pub fn number_sections(&mut self, mut is_first: impl FnMut(&'a [u8]) -> bool) {
+        self.groups.retain(|group| {
+            let is_kept = group.signature.is_none_or(&mut is_first);
+            for &member in group.members.iter().filter(|_| !is_kept) {
+                self.numbers[u32::from_le_bytes(member) as usize] = 0;
+            }
+            is_kept
+        });
+        for (next, number) in (1..).zip(self.numbers.iter_mut().filter(|number| **number != 0)) {
+            *number = next;
+        }
+        for section in self.symbols.iter_mut().filter_map(|symbol| symbol.section.as_mut()) {
+            *section = self.numbers[*section] as usize;
+        }
+    }
+
+    /// The numbers of the members of a group.
+    pub fn members(&self, group: &[[u8; 4]]) -> impl Iterator<Item = u32> {
+        group.iter().map(|&member| self.numbers[u32::from_le_bytes(member) as usize])
+    }
+
+    /// The number of the section that `SHF_LINK_ORDER` attaches this one to.
+    pub fn owner_of(&self, number: usize) -> Option<usize> {
+        let header = &self.sections[number].header;
+        let owner = self.numbers.get(header.link as usize)?;
+        (header.has(elf::SHF_LINK_ORDER) && header.link != 0).then_some(*owner as usize)
+    }
+
+    /// Reads the sections that have a number.
+    pub fn read_sections(&mut self, options: &Options) -> Result<(), Error> {
+        let dropped = InputSection::added(b"", elf::SHT_NULL, elf::SectionFlags(0), 0, 1);
+        // There is room for the linker's signature.
+        self.sections.reserve_exact(self.numbers.iter().filter(|&&number| number != 0).count() + 2);
+        self.sections.push(InputSection { state: State::Dropped, ..dropped });
+        let mut tables = Vec::new();
+        for header in self.object.sections() {
+            if header.is_relocation_table() {
+                tables.push((header.info, header.index as u32));
+            } else if self.numbers[header.index] != 0 {
+                self.sections.push(self.read_section(header)?);
+            }
+        }
+        tables
+            .into_iter()
+            .try_for_each(|(target, table)| self.attach_relocations(target, table))?;
+        for (index, group) in (0..).zip(&self.groups) {
+            for &member in group.members {
+                self.sections[self.numbers[u32::from_le_bytes(member) as usize] as usize].group =
+                    Some(index);
+            }
+        }
+        for section in self.sections.iter_mut().filter(|_| options.merge) {
+            merge::split(section).map_err(|cause| {
+                Error::input(&self.name, format!("{}: {cause}", section.header))
+            })?;
+        }
+        Ok(())
     }
 
     pub fn error(&self, cause: impl Display) -> Error {
         Error::input(&self.name, cause)
     }
 
-    fn read_section(
-        &self,
-        mut header: Section<'a>,
-        options: &Options,
-    ) -> Result<InputSection<'a>, Error> {
+    fn read_section(&self, mut header: Section<'a>) -> Result<InputSection<'a>, Error> {
         const SHT_CREL: u32 = 0x4000_0014;
         if header.kind.0 == SHT_CREL {
             return Err(
@@ -194,25 +275,7 @@ impl<'a> File<'a> {
         if header.has(elf::SHF_TLS) {
             return Err(self.error(format!("{header}: AMDGPU has no thread-local storage")));
         }
-        let is_table = header.is_relocation_table()
-            || matches!(
-                header.kind,
-                elf::SHT_NULL
-                    | elf::SHT_SYMTAB
-                    | elf::SHT_STRTAB
-                    | elf::SHT_SYMTAB_SHNDX
-                    | elf::SHT_GROUP
-            )
-            || header.kind == elf::SHT_LLVM_DEPENDENT_LIBRARIES;
-        let mut section = InputSection::new(header, Cow::Borrowed(&[]), State::Dropped);
-        if is_table
-            || header.has(elf::SHF_EXCLUDE)
-            || MARKER_SECTIONS.contains(&header.name)
-            || options.strip != Strip::Nothing && section.is_debug()
-        {
-            return Ok(section);
-        }
-        section.data = self.object.uncompressed_data(&header).map_err(|cause| self.error(cause))?;
+        let data = self.object.uncompressed_data(&header).map_err(|cause| self.error(cause))?;
         if header.has(elf::SHF_COMPRESSED) {
             let compressed = self.object.section_data(&header).unwrap_or_default();
             if let Ok((original, _)) =
@@ -222,10 +285,10 @@ impl<'a> File<'a> {
             }
         }
         if header.kind != elf::SHT_NOBITS {
-            header.size = section.data.len() as u64;
+            header.size = data.len() as u64;
         }
         header.align = self.checked_layout(header, header.size, header.align)?;
-        Ok(InputSection { header, state: State::Unused, ..section })
+        Ok(InputSection::new(header, data))
     }
 
     /// Checks a size and an alignment against the limits, and gives the alignment with 0 as 1.
@@ -245,69 +308,60 @@ impl<'a> File<'a> {
         self.symbols = self.object.symbols().map_err(|cause| self.error(cause))?.iter().collect();
         self.first_global =
             self.symbols.iter().take_while(|symbol| symbol.binding == elf::STB_LOCAL).count();
-        for symbol in &self.symbols {
+        for symbol in &mut self.symbols {
+            if let (elf::STT_SECTION, Some(section)) = (symbol.kind, symbol.section) {
+                symbol.name =
+                    self.object.section(section).map_or(symbol.name, |section| section.name);
+            }
             let cause = if symbol.shndx.0 == SHN_AMDGPU_LDS {
                 "is in LDS, which the compiler must allocate, not the linker"
             } else if symbol.index >= self.first_global && symbol.binding == elf::STB_LOCAL {
                 "is local, but follows the global symbols"
             } else if symbol.section.map_or_else(
                 || !matches!(symbol.shndx, elf::SHN_UNDEF | elf::SHN_ABS | elf::SHN_COMMON),
-                |section| section >= self.sections.len(),
+                |section| section >= self.object.sections().len(),
             ) {
                 "has an invalid section index"
             } else {
                 continue;
             };
-            return Err(self.error(format!(
-                "symbol {} ({}) {cause}",
-                symbol.index,
-                demangled(symbol.name)
-            )));
+            return Err(Error::input(
+                &self.name,
+                format!("symbol {} ({}) {cause}", symbol.index, demangled(symbol.name)),
+            ));
         }
         Ok(())
     }
 
     fn read_group(&mut self, header: &Section<'a>) -> Result<(), Error> {
         let data = self.object.section_data(header).map_err(|cause| self.error(cause))?;
-        let mut words = data.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word));
-        let is_comdat = words.next().is_some_and(|flags| flags & elf::GRP_COMDAT.0 != 0);
-        let members: Vec<u32> = words.collect();
-        let malformed =
-            || Error::input(&self.name, format!("{header} refers to a missing symbol or section"));
-        let signature = self.symbols.get(header.info as usize).ok_or_else(malformed)?;
-        for &member in &members {
-            self.sections.get_mut(member as usize).ok_or_else(malformed)?.group =
-                Some(self.groups.len() as u32);
-        }
-        self.groups.push(Group { signature: is_comdat.then(|| self.name_of(signature)), members });
+        let Some((&flags, members)) = data.as_chunks().0.split_first() else { return Ok(()) };
+        let exists = |&member| (u32::from_le_bytes(member) as usize) < self.object.sections().len();
+        let signature =
+            self.symbols.get(header.info as usize).filter(|_| members.iter().all(exists));
+        let signature = signature
+            .ok_or_else(|| self.error(format!("{header} refers to a missing symbol or section")))?;
+        let is_comdat = u32::from_le_bytes(flags) & elf::GRP_COMDAT.0 != 0;
+        self.groups.push(Group { signature: is_comdat.then_some(signature.name), members });
         Ok(())
     }
 
-    fn attach_relocations(&mut self, table: &Section<'a>) -> Result<(), Error> {
-        let target = self
-            .sections
-            .get_mut(table.info as usize)
-            .filter(|target| target.relocations.is_none());
-        let cause = || {
-            format!("{table} applies to a missing section, or to one that has relocations already")
-        };
-        target.ok_or_else(|| Error::input(&self.name, cause()))?.relocations =
-            Some(table.index as u32);
-        Ok(())
-    }
-
-    /// A symbol's name, which for a section symbol is its section's.
-    pub fn name_of(&self, symbol: &Symbol<'a>) -> &'a [u8] {
-        match symbol.section {
-            Some(section) if symbol.kind == elf::STT_SECTION => self.sections[section].header.name,
-            _ => symbol.name,
+    fn attach_relocations(&mut self, target: u32, table: u32) -> Result<(), Error> {
+        match self.numbers.get(target as usize) {
+            Some(0) => Ok(()),
+            Some(&number)
+                if self.sections[number as usize].relocations.replace(table).is_none() =>
+            {
+                Ok(())
+            }
+            _ => Err(self.error(format!(
+                "section {table} relocates a missing section, or one that has relocations already"
+            ))),
         }
     }
 
-    /// The size of a section's relocation table, as a measure of the work that it takes.
-    pub fn relocation_bytes(&self, section: &InputSection<'a>) -> usize {
-        let table = section.relocations.map(|table| &self.sections[table as usize]);
-        table.map_or(0, |table| self.object.data().len().min(table.header.size as usize))
+    fn relocation_table(&self, section: &InputSection<'a>) -> Option<Section<'a>> {
+        self.object.section(section.relocations? as usize).ok()
     }
 
     /// Calls `visit` on each relocation of `section`.
@@ -317,9 +371,8 @@ impl<'a> File<'a> {
         section: &InputSection<'a>,
         mut visit: impl FnMut(Fixup) -> Result<(), Error>,
     ) -> Result<(), Error> {
-        let Some(table) = section.relocations else { return Ok(()) };
-        let table = &self.sections[table as usize].header;
-        self.object.relocations(table).map_err(|cause| self.error(cause))?.try_for_each(
+        let Some(table) = self.relocation_table(section) else { return Ok(()) };
+        self.object.relocations(&table).map_err(|cause| self.error(cause))?.try_for_each(
             |relocation| {
                 let fixup = self.check(section, relocation).map_err(|cause| {
                     let place = self.place(section, relocation.offset as usize);
@@ -368,7 +421,7 @@ impl<'a> File<'a> {
         Error::Relocation {
             place: self.place(section, fixup.offset),
             kind: fixup.kind.name,
-            symbol: demangled(self.name_of(&self.symbols[fixup.symbol])),
+            symbol: demangled(self.symbols[fixup.symbol].name),
             cause: cause.to_string(),
         }
     }

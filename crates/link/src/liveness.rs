@@ -3,7 +3,7 @@
 use gcnkit_object::elf;
 use rustc_hash::FxHashMap;
 
-use crate::input::{File, InputSection, State};
+use crate::input::{InputSection, State};
 use crate::symbols::{Definition, Subject};
 use crate::{Error, Linked};
 
@@ -66,11 +66,13 @@ impl<'a> Linked<'a> {
                     Ok(())
                 })?;
             }
-            let group = section.group.map(|group| {
-                std::mem::take(&mut self.files[file_index as usize].groups[group as usize].members)
-            });
-            let attachments = marker.attachments.remove(&(file_index, index));
-            for companion in group.into_iter().chain(attachments).flatten() {
+            let group = section.group;
+            let file = &mut self.files[file_index as usize];
+            let group = group.map(|group| std::mem::take(&mut file.groups[group as usize].members));
+            let mut companions =
+                marker.attachments.remove(&(file_index, index)).unwrap_or_default();
+            companions.extend(file.members(group.unwrap_or_default()));
+            for companion in companions {
                 self.keep_whole(&mut marker, (file_index, companion));
             }
             for (subject, addend) in references.drain(..) {
@@ -86,7 +88,8 @@ impl<'a> Linked<'a> {
         for (file_index, file) in (0..).zip(&mut self.files) {
             let loaded_groups: Vec<bool> = (file.groups.iter())
                 .map(|group| {
-                    group.members.iter().any(|&member| file.sections[member as usize].is_loaded())
+                    file.members(group.members)
+                        .any(|member| file.sections[member as usize].is_loaded())
                 })
                 .collect();
             for index in 0..file.sections.len() {
@@ -140,14 +143,4 @@ fn is_root(section: &InputSection<'_>, in_loaded_group: bool) -> bool {
         || KEPT_PREFIXES.iter().any(|prefix| header.name.starts_with(prefix))
         || section.is_eh_frame()
         || !in_loaded_group && (header.kind == elf::SHT_NOTE || !section.is_loaded())
-}
-
-impl File<'_> {
-    /// The section that `SHF_LINK_ORDER` attaches this one to.
-    pub fn owner_of(&self, index: usize) -> Option<usize> {
-        let header = &self.sections[index].header;
-        let owner = header.link as usize;
-        (header.has(elf::SHF_LINK_ORDER) && (1..self.sections.len()).contains(&owner))
-            .then_some(owner)
-    }
 }

@@ -10,7 +10,7 @@ use object::read::elf::Dyn;
 use rustc_hash::FxHashSet;
 
 use crate::error::{demangled, text};
-use crate::input::{File, InputSection, State, parse_header};
+use crate::input::{File, InputSection, parse_header};
 use crate::symbols::{Definition, GlobalId, Symbols};
 use crate::{Error, Errors, Input, Options, SymbolValue, parallel};
 
@@ -100,8 +100,11 @@ pub(crate) fn load<'a>(
     if loader.loaded.symbols.find(options.entry.as_bytes()).is_some() {
         loader.require(&options.entry)?;
     }
+    let weight = |file: &&mut File<'a>| file.object.data().len();
+    let read = parallel::map(&mut loader.loaded.files, weight, |file| file.read_sections(options));
+    loader.errors.extend(read.into_iter().filter_map(Result::err));
+    Errors::check(std::mem::take(&mut loader.errors))?;
     loader.allocate_common_symbols()?;
-    Errors::check(loader.errors)?;
     Ok(loader.loaded)
 }
 
@@ -214,13 +217,7 @@ impl<'a> Loader<'a> {
 
     fn add_definitions(&mut self, mut file: File<'a>) -> u32 {
         let index = self.loaded.files.len() as u32;
-        for group in &file.groups {
-            if group.signature.is_some_and(|signature| !self.groups.insert(signature)) {
-                for &member in &group.members {
-                    file.sections[member as usize].state = State::Dropped;
-                }
-            }
-        }
+        file.number_sections(|signature| self.groups.insert(signature));
         file.globals = file.symbols[file.first_global..]
             .iter()
             .map(|symbol| self.add_symbol(&file, index, symbol))
@@ -240,9 +237,7 @@ impl<'a> Loader<'a> {
             }
         }
         let mut definition = Definition::of(index, symbol);
-        let dropped =
-            symbol.section.is_some_and(|section| file.sections[section].state == State::Dropped);
-        if dropped || !definition.is_here() {
+        if symbol.section == Some(0) || !definition.is_here() {
             return id;
         }
         let (old, new) =

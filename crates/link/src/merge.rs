@@ -7,10 +7,13 @@ use gcnkit_object::elf;
 use hashbrown::HashTable;
 use hashbrown::hash_table::Entry;
 
-use crate::input::{InputSection, State};
+use crate::input::InputSection;
 use crate::parallel;
 
 const SHARDS: usize = 32;
+
+/// [`InputSection::piece_index`] has an entry for each block of this many bytes.
+const BLOCK: usize = 32;
 
 /// One string or constant of an input section.
 #[derive(Clone, Copy)]
@@ -34,25 +37,25 @@ pub(crate) fn split(section: &mut InputSection<'_>) -> Result<(), &'static str> 
     let width = usize::try_from(header.entry_size).unwrap_or(usize::MAX);
     let mergeable =
         header.has(elf::SHF_MERGE) && !header.has(elf::SHF_WRITE) && section.relocations.is_none();
-    if !mergeable
-        || width == 0
-        || section.state == State::Dropped
-        || u32::try_from(data.len()).is_err()
-    {
+    if !mergeable || width == 0 || u32::try_from(data.len()).is_err() {
         return Ok(());
     }
     if data.len() % width != 0 {
         return Err("its size is no multiple of its entry size");
     }
+    let is_text = header.has(elf::SHF_STRINGS) && width == 1;
+    section.pieces.reserve_exact(if is_text { memchr::memchr_iter(0, data).count() } else { 0 });
+    section.piece_index.reserve_exact(data.len() / BLOCK + 2);
     let mut start = 0;
     let mut cut = |end: usize| {
         // Constants are hashed whole, and strings without their terminator.
         let terminator = if header.has(elf::SHF_STRINGS) { width } else { 0 };
         let hash = xxhash_rust::xxh3::xxh3_64(&data[start..end - terminator]) as u32;
+        section.piece_index.resize(end.div_ceil(BLOCK), section.pieces.len() as u32);
         section.pieces.push(Piece { start: start as u32, hash, live: true, merged: 0 });
         start = end;
     };
-    if header.has(elf::SHF_STRINGS) && width == 1 {
+    if is_text {
         memchr::memchr_iter(0, data).for_each(|terminator| cut(terminator + 1));
     } else {
         let ends_piece =
@@ -62,6 +65,8 @@ pub(crate) fn split(section: &mut InputSection<'_>) -> Result<(), &'static str> 
             .filter(|(_, entry)| ends_piece(entry))
             .for_each(|(count, _)| cut(count * width));
     }
+    // For the offset just past the end.
+    section.piece_index.extend(section.pieces.len().checked_sub(1).map(|last| last as u32));
     if start == data.len() { Ok(()) } else { Err("its last string has no terminator") }
 }
 
@@ -72,7 +77,11 @@ impl InputSection<'_> {
         if offset > self.header.size {
             return None;
         }
-        self.pieces.partition_point(|piece| u64::from(piece.start) <= offset).checked_sub(1)
+        let mut piece = *self.piece_index.get(offset as usize / BLOCK)? as usize;
+        while self.pieces.get(piece + 1).is_some_and(|next| u64::from(next.start) <= offset) {
+            piece += 1;
+        }
+        Some(piece)
     }
 
     /// Where an offset in this section ends up, counting from [`InputSection::offset`].
@@ -99,7 +108,9 @@ pub(crate) struct Merged {
 
 /// Merges the live pieces of `sections`, each aligned to `align`, and tells them where they went.
 pub(crate) fn merge(sections: &mut [&mut InputSection<'_>], align: u64) -> Merged {
-    let mut shards: [Vec<(u32, &[u8])>; SHARDS] = Default::default();
+    let share = sections.iter().map(|section| section.pieces.len()).sum::<usize>() / SHARDS;
+    let mut shards: [Vec<(u32, &[u8])>; SHARDS] =
+        std::array::from_fn(|_| Vec::with_capacity(share + share / 4));
     for section in sections.iter() {
         for (index, piece) in section.pieces.iter().enumerate().filter(|(_, piece)| piece.live) {
             shards[piece.shard()].push((piece.hash, section.piece_bytes(index)));
@@ -128,7 +139,8 @@ pub(crate) fn merge(sections: &mut [&mut InputSection<'_>], align: u64) -> Merge
 fn deduplicate(pieces: &[(u32, &[u8])], align: usize) -> (Vec<u8>, Vec<usize>) {
     // The table tells entries apart by their top bits, which one shard's hashes share.
     let spread = |hash: u32| u64::from(hash).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-    let mut seen: HashTable<(u32, usize, usize)> = HashTable::new();
+    let mut seen: HashTable<(u32, usize, usize)> =
+        HashTable::with_capacity(pieces.len().min(1 << 12));
     let mut joined = Vec::new();
     let offsets = pieces.iter().map(|&(hash, bytes)| {
         let is_equal = |&(_, start, end): &(u32, usize, usize)| joined[start..end] == *bytes;

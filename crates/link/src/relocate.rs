@@ -23,23 +23,18 @@ impl<'a> Linked<'a> {
     ) -> Result<(), Error> {
         let file = &self.files[file_index as usize];
         let address = self.sections[section.output as usize].address + section.offset;
-        let mut got = None;
+        let (mut got, is_loaded) = (None, section.is_loaded());
         file.for_each_fixup(section, |fixup| {
             let subject = self.subject(file_index, fixup.symbol);
             let value = if fixup.kind.base == Base::GotSlot {
                 let got = *got
                     .get_or_insert_with(|| self.section(Role::Got).map_or(0, |got| got.address));
-                let slot = self
-                    .references
-                    .got
-                    .binary_search(&subject)
-                    .ok()
-                    .filter(|_| section.is_loaded());
+                let slot = self.references.got.binary_search(&subject).ok().filter(|_| is_loaded);
                 let slot = slot.ok_or_else(|| {
                     file.fixup_error(section, fixup, "only loaded sections can use the GOT")
                 })?;
                 (got + 8 * slot as u64).wrapping_add_signed(fixup.addend)
-            } else if section.is_loaded() {
+            } else if is_loaded {
                 let resolver = self.resolver(subject, fixup.kind).unwrap_or(Resolver::Linker);
                 if resolver != Resolver::Linker && !self.options.apply_dynamic_relocations {
                     return Ok(());

@@ -44,14 +44,7 @@ struct Findings {
 
 impl<'a> Linked<'a> {
     pub(crate) fn scan_relocations(&mut self) -> Result<(), Errors> {
-        let weight = |&index: &u32| {
-            let file = &self.files[index as usize];
-            file.sections
-                .iter()
-                .filter(|section| is_scanned(section))
-                .map(|section| file.relocation_bytes(section))
-                .sum()
-        };
+        let weight = |&index: &u32| self.files[index as usize].object.data().len() / 4;
         let (mut errors, mut reported) = (Vec::new(), FxHashSet::default());
         for findings in
             parallel::map(0..self.files.len() as u32, weight, |file| self.scan_file(file))

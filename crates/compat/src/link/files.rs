@@ -1,5 +1,6 @@
 //! Finds and opens the inputs, and assembles those that are source.
 
+use std::io;
 use std::path::{Path, PathBuf};
 
 use gcnkit_container::Bytes;
@@ -115,12 +116,17 @@ fn is_source(file: &File) -> bool {
         && !file.bytes.starts_with(&object::elf::ELFMAG)
 }
 
+/// The object made of a source, or `None` if it has errors. Diagnostics are printed either way.
 fn assemble(
     source: File,
     settings: &Settings,
     streams: &mut Streams<'_>,
-) -> Result<Option<File>, Stop> {
-    let _ = (settings.gpu, &settings.include_folders, &settings.definitions, settings.debug);
-    streams.error(format_args!("{}: assembly sources are not implemented", source.name))?;
-    Ok(None)
+) -> io::Result<Option<File>> {
+    let outcome = gcnkit_asm::assemble(&source.name, &source.bytes, &settings.assembler);
+    // Standard output may be the code object.
+    streams.err.write_all(&outcome.printed)?;
+    for diagnostic in &outcome.diagnostics {
+        writeln!(streams.err, "{}", diagnostic.to_string().trim_end())?;
+    }
+    Ok(outcome.output.map(|object| File { bytes: object.into(), ..source }))
 }

@@ -4,6 +4,7 @@ mod files;
 mod settings;
 
 use std::ffi::OsString;
+use std::mem::ManuallyDrop;
 use std::path::Path;
 
 use gcnkit_link::{Error, Errors, Input, Linked};
@@ -29,9 +30,13 @@ fn main(arguments: &[OsString], streams: &mut Streams<'_>) -> Result<Status, Sto
                 writeln!(streams.out, "removing unused section {section}")?;
             }
         }
-        write(&linked, &settings.output, streams)
+        // Freeing it piece by piece would take a tenth of the time, just before the process ends.
+        write(&ManuallyDrop::new(linked), &settings.output, streams)
     });
-    let Err(Errors(errors)) = outcome else { return Ok(Status::Success) };
+    let Err(Errors(errors)) = outcome else {
+        std::mem::forget(files);
+        return Ok(Status::Success);
+    };
     let (count, limit) = (errors.len(), settings.error_limit);
     for error in errors.into_iter().take(limit) {
         match error {
@@ -56,5 +61,9 @@ fn write(linked: &Linked<'_>, path: &Path, streams: &mut Streams<'_>) -> Result<
     }
     let mut file = AtomicFile::create_executable(path)?;
     linked.write_to(&mut file)?;
+    // Renaming over a file makes ext4 write the new one out at once, which takes longer than the link.
+    if path.is_file() {
+        _ = std::fs::remove_file(path);
+    }
     Ok(file.commit()?)
 }

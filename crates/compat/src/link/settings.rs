@@ -4,7 +4,6 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use gcnkit_link::{Binding, BuildId, Compression, Discard, HashStyle, Options, Strip, SymbolValue};
-use gcnkit_target::TargetId;
 
 use crate::options::{self, Argument, Given, Opt};
 use crate::tool::Stop;
@@ -32,10 +31,7 @@ pub(super) struct Settings {
     pub library_folders: Vec<PathBuf>,
     pub print_removed: bool,
     pub error_limit: usize,
-    pub gpu: Option<TargetId>,
-    pub include_folders: Vec<PathBuf>,
-    pub definitions: Vec<(String, i64)>,
-    pub debug: bool,
+    pub assembler: gcnkit_asm::Options,
     mode: Mode,
     shared: bool,
     binding: Option<Binding>,
@@ -132,10 +128,10 @@ const OPTIONS: &[Opt<Key>] = &[
     Opt::value(does!(|s, given| s.options.merge = given.number()? > 0), "O", "LEVEL", "-O0 doesn't merge equal strings and constants"),
     Opt::value(Key(keyword), "z", "KEYWORD", "defs, undefs, muldefs, [no]text, [no]relro, now, lazy, noexecstack, max-page-size=N"),
     Opt::value(does!(|s, given| s.error_limit = given.number()? as usize), "error-limit", "N", "Report at most N errors; 0 for all (default: 20)"),
-    Opt::value(does!(|s, given| s.gpu = Some(given.text().parse().map_err(Stop::fatal)?)), "gpu", "TARGET", "The target of sources that have no .amdgcn_target"),
-    Opt::value(does!(|s, given| s.include_folders.push(given.text().into())), "I", "DIR", "Look for the files that sources include in DIR"),
-    Opt::value(does!(|s, given| s.definitions.push(source_definition(given)?)), "D", "NAME=VALUE", "Define a symbol in each source"),
-    Opt::flag(does!(|s, _| s.debug = true), "g", "Give sources a line table and frames"),
+    Opt::value(does!(|s, given| s.assembler.gpu = Some(given.text().parse().map_err(Stop::fatal)?)), "gpu", "TARGET", "The target of sources that have no .amdgcn_target"),
+    Opt::value(does!(|s, given| s.assembler.include_dirs.push(given.text().into())), "I", "DIR", "Look for the files that sources include in DIR"),
+    Opt::value(does!(|s, given| s.assembler.definitions.push(source_definition(given)?)), "D", "NAME=VALUE", "Define a symbol in each source"),
+    Opt::flag(does!(|s, _| s.assembler.debug = true), "g", "Give sources a line table and frames"),
     Opt::value(does!(|_, given| given.choice(&[("elf64_amdgpu", ())])?), "m", "elf64_amdgpu", "The only emulation"),
     Opt::value(does!(|_, given| given.choice(&[("gnu", ())])?), "flavor", "gnu", "The only flavor"),
     Opt::flag(NO_EFFECT, "start-group end-group ( ) E export-dynamic allow-shlib-undefined fatal-warnings no-fatal-warnings demangle", "Always so"),
@@ -191,9 +187,7 @@ fn symbol_definition(given: &Given<Key>) -> Result<(String, SymbolValue), Stop> 
 }
 
 fn source_definition(given: &Given<Key>) -> Result<(String, i64), Stop> {
-    let (name, value) = given.text().split_once('=').unwrap_or((given.text(), "1"));
-    let magnitude = part(given, value.strip_prefix('-').unwrap_or(value)).number()? as i64;
-    Ok((name.to_owned(), if value.starts_with('-') { magnitude.wrapping_neg() } else { magnitude }))
+    gcnkit_asm::parse_definition(given.text()).ok_or_else(|| given.invalid("NAME=NUMBER"))
 }
 
 fn refuse_script(_: &mut Settings, given: &Given<Key>) -> Result<(), Stop> {

@@ -45,6 +45,18 @@ fn the_flags_of_lld_give_its_images() {
 }
 
 #[test]
+fn sources_are_assembled() {
+    links_as("kernel.co", "--gpu gfx90a kernel.s helper.s table.s");
+    link("helper.s -o -").exits(1).complains("helper.s:");
+    let folder = tempfile::tempdir().unwrap();
+    let source = folder.path().join("bad.s");
+    fs::write(&source, "s_nop 0\ns_nonsense\n").unwrap();
+    let run =
+        link(&format!("--gpu gfx90a {} -o -", source.display())).exits(1).complains("bad.s:2:");
+    assert!(run.bytes.is_empty());
+}
+
+#[test]
 fn undefined_symbols_stay_dynamic_only_with_shared() {
     link("-shared mixed.o -o -").exits(0);
     link("mixed.o -o -").exits(1).complains("undefined symbol: ext");

@@ -45,7 +45,14 @@ impl<'a> DwarfIndex<'a> {
         let mut table = LineTable::default();
         let source = index.unit.dwarf().sections().get(program.section()).ok();
         let (mut first, mut section) = (0, None);
-        for step in program.steps().map_while(|step| self.note(step)) {
+        for step in program.steps() {
+            let step = match step {
+                Ok(step) => step,
+                Err(error) => {
+                    self.report(error);
+                    break;
+                }
+            };
             if let (LineAction::Extended(gimli::DW_LNE_set_address, _), Some(source)) =
                 (step.action, &source)
             {

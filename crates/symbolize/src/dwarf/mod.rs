@@ -63,10 +63,14 @@ impl<'a> DwarfIndex<'a> {
         std::mem::take(&mut self.errors.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
+    #[cold]
+    fn report(&self, error: Error) {
+        self.errors.lock().unwrap_or_else(PoisonError::into_inner).push(error);
+    }
+
+    #[inline]
     fn note<T>(&self, result: Result<T, Error>) -> Option<T> {
-        result
-            .map_err(|error| self.errors.lock().unwrap_or_else(PoisonError::into_inner).push(error))
-            .ok()
+        result.map_err(|error| self.report(error)).ok()
     }
 
     /// A linker leaves the code that it discards at address 0, where it could hide what was kept.
@@ -95,7 +99,7 @@ impl<'a> DwarfIndex<'a> {
         *index.full.get_or_init(|| {
             let split = self.split_units.as_ref().filter(|_| index.unit.dwo_name().is_some());
             let unit = split.and_then(|find| find(index.unit)).unwrap_or(index.unit);
-            self.note(unit.error().cloned().map_or(Ok(()), Err));
+            unit.error().into_iter().for_each(|error| self.report(error.clone()));
             unit
         })
     }
