@@ -1,7 +1,7 @@
 //! The debug sections of a code object: found by name, and on first use inflated and relocated.
 
-use crate::{Error, Problem, Reader, Result};
-use gcnkit_object::{CodeObject, Relocation, RelocationKind, SymbolTable};
+use crate::{Address, Error, Problem, Reader, Result};
+use gcnkit_object::{CodeObject, Relocation, RelocationKind, SymbolTable, elf};
 use gimli::{EndianSlice, LittleEndian};
 use rustc_hash::FxHashMap;
 use std::borrow::Cow;
@@ -89,7 +89,7 @@ pub struct Section<'a> {
     /// Its bytes, with the relocations applied.
     pub data: &'a [u8],
     stored: &'a [u8],
-    targets: &'a [(u64, u32)],
+    targets: &'a [Target],
 }
 
 impl<'a> Section<'a> {
@@ -107,8 +107,17 @@ impl<'a> Section<'a> {
     /// In a relocatable object, the index of the section that the address at `offset` points into.
     #[inline]
     pub fn target_at(&self, offset: u64) -> Option<u32> {
-        let found = self.targets.binary_search_by_key(&offset, |target| target.0).ok()?;
-        Some(self.targets[found].1)
+        self.address_at(offset, 0).section
+    }
+
+    /// The address that was read as `value` at `offset`. A relocation supplies all of it, even if
+    /// its field is wider.
+    #[inline]
+    pub fn address_at(&self, offset: u64, value: u64) -> Address {
+        match self.targets.binary_search_by_key(&offset, |target| target.offset).map(|found| self.targets[found]) {
+            Ok(Target { section, is_narrow: true, .. }) => Address { value: value & 0xffff_ffff, section },
+            found => Address { value, section: found.ok().and_then(|target| target.section) },
+        }
     }
 
     fn offset_of(&self, part: &[u8]) -> usize {
@@ -136,8 +145,17 @@ impl<'a> Section<'a> {
 struct Made {
     inflated: Option<Vec<u8>>,
     relocated: Option<Vec<u8>>,
-    /// The offset of each address, and the section that it points into. Sorted.
-    targets: Vec<(u64, u32)>,
+    /// In order of offset.
+    targets: Vec<Target>,
+}
+
+/// An address that a relocation supplies.
+#[derive(Debug, Clone, Copy)]
+struct Target {
+    offset: u64,
+    section: Option<u32>,
+    /// Whether the relocation gives only 32 bits.
+    is_narrow: bool,
 }
 
 #[derive(Debug)]
@@ -297,23 +315,23 @@ impl<'a> Sections<'a> {
                 let target = self
                     .apply(&relocation, &symbols, data)
                     .map_err(|cause| fail(relocation.offset, cause))?;
-                made.targets.extend(target.map(|section| (relocation.offset, section)));
+                made.targets.extend(target);
             }
         }
-        made.targets.sort_unstable();
+        made.targets.sort_unstable_by_key(|target| target.offset);
         if let Cow::Owned(inflated) = stored {
             made.inflated = Some(inflated);
         }
         Ok(made)
     }
 
-    /// Returns the section that the result points into, if it is an address.
+    /// Returns nothing for an offset into another debug section, as most are.
     fn apply(
         &self,
         relocation: &Relocation,
         symbols: &SymbolTable,
         data: &mut [u8],
-    ) -> Result<Option<u32>, String> {
+    ) -> Result<Option<Target>, String> {
         let kind = relocation
             .kind()
             .ok_or_else(|| format!("unknown relocation type {}", relocation.number))?;
@@ -331,9 +349,8 @@ impl<'a> Sections<'a> {
             kind.apply(place, base.wrapping_add(symbol.value), addend, relocation.offset)
         });
         applied.map_err(|error| format!("{}: {error}", kind.name))?;
-        Ok(symbol
-            .section
-            .filter(|_| kind.number != RelocationKind::ABS32.number)
-            .map(|section| section as u32))
+        let is_narrow = kind.number == RelocationKind::ABS32.number;
+        let target = Target { offset: relocation.offset, section: symbol.section.map(|index| index as u32), is_narrow };
+        Ok(Some(target).filter(|_| !is_narrow || symbol.kind != elf::STT_SECTION))
     }
 }

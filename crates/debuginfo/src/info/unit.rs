@@ -254,14 +254,14 @@ impl<'a> Unit<'a> {
         let table = unit.dwarf.sections.get(SectionId::Addr).ok()?;
         let offset = base.checked_add(index.checked_mul(size.into())?)?;
         let value = table.reader().at(offset).unsigned(size).ok()?;
-        Some(Address { value, section: table.target_at(offset) })
+        Some(table.address_at(offset, value))
     }
 
     /// The address that `attribute` holds or leads to.
     pub fn address(self, attribute: &Attribute) -> Option<Address> {
         match attribute.value {
             Value::Address(value) => {
-                Some(Address { value, section: self.section().target_at(attribute.offset) })
+                Some(self.section().address_at(attribute.offset, value))
             }
             Value::AddressIndex(index, offset) => {
                 Some(self.indexed_address(index)?.plus(offset.into()))

@@ -14,8 +14,9 @@ use gcnkit_object::CodeObject;
 
 use crate::workbench::Workbench;
 
-/// The only ill-formed locations that the compilers are known to write.
-const KNOWN_FAULTS: [&str; 1] = ["100127 is no AMDGPU register number"];
+/// The only ill-formed locations that a compiler is known to write, both by GCC: a register that it
+/// has no number for, and a generic value reinterpreted as a `float`.
+const KNOWN_FAULTS: [&str; 2] = ["100127 is no AMDGPU register number", "the types differ in size"];
 
 /// A wave of this size in which every dword of registers and memory holds 0x1000.
 struct Filled(u32);

@@ -120,8 +120,8 @@ pub fn check(bench: &Workbench) -> Result<String> {
 }
 
 /// LLVM rejects sound GNU split units, whose range lists are with the skeleton, and checks a
-/// package's indices, which we don't.
+/// package's indices and Apple's tables, which we don't.
 fn is_beyond_llvm(flags: &str, file: &Path) -> bool {
-    flags.starts_with("--verify")
-        && (file.ends_with("kinds-split4.dwo") || file.extension() == Some("dwp".as_ref()))
+    let name = file.to_string_lossy();
+    flags.starts_with("--verify") && ["split4.dwo", ".dwp", "kinds-apple"].iter().any(|part| name.contains(part))
 }
