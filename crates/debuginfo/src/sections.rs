@@ -114,8 +114,14 @@ impl<'a> Section<'a> {
     /// its field is wider.
     #[inline]
     pub fn address_at(&self, offset: u64, value: u64) -> Address {
-        match self.targets.binary_search_by_key(&offset, |target| target.offset).map(|found| self.targets[found]) {
-            Ok(Target { section, is_narrow: true, .. }) => Address { value: value & 0xffff_ffff, section },
+        match self
+            .targets
+            .binary_search_by_key(&offset, |target| target.offset)
+            .map(|found| self.targets[found])
+        {
+            Ok(Target { section, is_narrow: true, .. }) => {
+                Address { value: value & 0xffff_ffff, section }
+            }
             found => Address { value, section: found.ok().and_then(|target| target.section) },
         }
     }
@@ -350,7 +356,11 @@ impl<'a> Sections<'a> {
         });
         applied.map_err(|error| format!("{}: {error}", kind.name))?;
         let is_narrow = kind.number == RelocationKind::ABS32.number;
-        let target = Target { offset: relocation.offset, section: symbol.section.map(|index| index as u32), is_narrow };
+        let target = Target {
+            offset: relocation.offset,
+            section: symbol.section.map(|index| index as u32),
+            is_narrow,
+        };
         Ok(Some(target).filter(|_| !is_narrow || symbol.kind != elf::STT_SECTION))
     }
 }

@@ -3,7 +3,8 @@
 //! A [`Function`] is a run of code, from a code object or from anywhere else. Its [`Graph`] has the
 //! instructions in basic blocks. On that rest [`Liveness`], which gives the register pressure,
 //! [`spills`], and [`Frames`]: the unwind rules that the code itself implies, for code whose
-//! compiler wrote none. Addresses are the function's own; callers add source lines.
+//! compiler wrote none. [`cfi`] turns those into DWARF, for the unwinder and to check a compiler's
+//! against. Addresses are the function's own; callers add source lines.
 //!
 //! ```
 //! use gcnkit_flow::{Frames, Function, Home, ReturnAddress};
@@ -21,6 +22,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+pub mod cfi;
 mod frames;
 mod function;
 mod graph;

@@ -255,6 +255,37 @@ impl<'a> Cie<'a> {
 }
 
 impl<'a> Fde<'a> {
+    /// An entry for `range` with these instructions, and the CIE that the AMDGPU guide specifies.
+    pub fn new(range: AddressRange, instructions: &'a [u8]) -> Self {
+        let section = Section::new(SectionId::Frame, instructions);
+        let extent = Contribution {
+            offset: 0,
+            length: section.reader().end(),
+            format: Format::Dwarf32,
+            body: section.reader(),
+        };
+        let cie = Cie {
+            extent: Contribution { body: extent.body.at(extent.length), ..extent },
+            version: 4,
+            augmentation: &[],
+            augmentation_data: &[],
+            address_size: 8,
+            segment_size: 0,
+            code_alignment: 4,
+            data_alignment: 4,
+            return_column: Register::PC,
+            personality: None,
+            pointer_encoding: gimli::DW_EH_PE_absptr,
+            lsda_encoding: gimli::DW_EH_PE_omit,
+            section,
+        };
+        let (start, size) = (
+            Address { value: range.start, section: range.section },
+            range.end.wrapping_sub(range.start),
+        );
+        Self { extent, cie_pointer: 0, cie, start, size, lsda: None }
+    }
+
     /// The address after the last one covered.
     pub fn end(&self) -> u64 {
         self.start.value.wrapping_add(self.size)

@@ -4,7 +4,7 @@ use super::{Expression, Opcode, Operand};
 
 /// The bytes of an expression that is being built.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub(crate) struct Builder(pub Vec<u8>);
+pub struct Builder(pub Vec<u8>);
 
 impl Builder {
     /// Appends an operation that has no block. Its operands must fit their fields.
@@ -27,6 +27,24 @@ impl Builder {
         self.op(Opcode::PUSH_LANE, []).with(4, Opcode::MUL).op(Opcode::OFFSET, [])
     }
 
+    /// Adds `number` to the value on top of the stack, unless it is 0.
+    pub fn plus(&mut self, number: i64) -> &mut Self {
+        if number == 0 { self } else { self.with(number, Opcode::PLUS) }
+    }
+
+    /// Appends a bare unsigned LEB128 number.
+    pub fn unsigned(&mut self, number: u64) -> &mut Self {
+        push_leb(&mut self.0, number.into(), false);
+        self
+    }
+
+    /// Appends a bare signed LEB128 number.
+    pub fn signed(&mut self, number: i64) -> &mut Self {
+        push_leb(&mut self.0, number.into(), true);
+        self
+    }
+
+    /// What has been built.
     pub fn expression(&self) -> Expression<'_> {
         Expression::new(&self.0, Default::default())
     }

@@ -13,7 +13,7 @@ mod builder;
 mod opcode;
 mod text;
 
-pub(crate) use builder::Builder;
+pub use builder::Builder;
 pub use opcode::{Opcode, Operand};
 pub use text::{SyntaxError, assemble, hex_bytes};
 

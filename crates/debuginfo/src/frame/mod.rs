@@ -44,7 +44,6 @@ use rustc_hash::FxHashMap;
 use std::cell::OnceCell;
 
 /// A code object and the address at which it is loaded.
-#[derive(Debug)]
 pub struct Program<'a> {
     dwarf: &'a Dwarf<'a>,
     load_bias: u64,
@@ -53,6 +52,24 @@ pub struct Program<'a> {
     errors: Vec<Error>,
     /// `None` if the processor is unknown.
     scratch: Option<Scratch>,
+    deriver: Option<&'a dyn Deriver>,
+}
+
+/// Finds unwind rules by reading a function's code. The crate `gcnkit-flow` has one.
+pub trait Deriver {
+    /// The rules of `function`, and what is known at `address` in it.
+    fn derive(&self, function: &Function, address: u64) -> Option<Derived<'_>>;
+}
+
+/// What a [`Deriver`] found.
+#[derive(Debug, Clone)]
+pub struct Derived<'d> {
+    /// The rules, for [`Fde::new`].
+    pub instructions: &'d [u8],
+    /// Whether they are enough to find the caller from that address.
+    pub is_complete: bool,
+    /// The registers that there hold what they did on entry.
+    pub untouched: Vec<Register>,
 }
 
 /// A function, as the symbol table and the call frame information describe it.
@@ -73,8 +90,14 @@ impl<'a> Program<'a> {
     pub fn new(dwarf: &'a Dwarf<'a>, load_bias: u64) -> Self {
         let object = dwarf.sections().object();
         let scratch = object.target().map(|target| Scratch::of(target.processor));
-        let mut program =
-            Self { dwarf, load_bias, functions: Vec::new(), errors: Vec::new(), scratch };
+        let mut program = Self {
+            dwarf,
+            load_bias,
+            functions: Vec::new(),
+            errors: Vec::new(),
+            scratch,
+            deriver: None,
+        };
         let symbols = object.symbols().unwrap_or_default();
         let descriptor = |symbol: Symbol<'a>| {
             Some((symbol.name.strip_suffix(b".kd")?, object.bytes_from(&symbol)?))
@@ -104,6 +127,11 @@ impl<'a> Program<'a> {
         program.functions = by_start.into_values().collect();
         program.functions.sort_by_key(|function| function.range);
         program
+    }
+
+    /// Unwinds by the rules of `deriver` where the given ones are absent or may have a gap.
+    pub fn with_deriver(self, deriver: &'a dyn Deriver) -> Self {
+        Self { deriver: Some(deriver), ..self }
     }
 
     fn fdes(&mut self) -> Vec<Fde<'a>> {

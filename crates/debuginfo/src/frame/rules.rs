@@ -40,21 +40,28 @@ pub struct RuleRow {
 }
 
 impl Program<'_> {
-    /// The rules of `function` as its compiler gave them, in formulas of the function's registers.
+    /// The rules of `function` as its FDE gives them, in formulas of the function's registers.
     pub fn rules(&self, function: &Function, wave_size: u32) -> crate::Result<Vec<RuleRow>> {
         let (Some(fde), mut found) = (function.fde, Vec::new()) else { return Ok(Vec::new()) };
         let (wave, mut rows) = (Uncaptured(wave_size), fde.rows()?);
         let frame = self.symbolic_frame(&wave, None, fde.start.value);
         while let Some(row) = rows.next_row()? {
-            let unwinder = Unwinder::new(&frame, fde, row.clone());
-            let registers = row
-                .registers
-                .iter()
-                .map(|&(register, _)| (register, unwinder.entry_register(register)))
-                .collect();
-            found.push(RuleRow { start: row.start, registers, cfa: unwinder.cfa });
+            found.push(frame.evaluate(fde, row));
         }
         Ok(found)
+    }
+}
+
+impl Frame<'_> {
+    /// What the rules of `row`, taken as they are, yield in this frame.
+    pub fn evaluate(&self, fde: Fde, row: &Row) -> RuleRow {
+        let unwinder = Unwinder::new(self, fde, row.clone());
+        let registers = row
+            .registers
+            .iter()
+            .map(|&(register, _)| (register, unwinder.entry_register(register)))
+            .collect();
+        RuleRow { start: row.start, registers, cfa: unwinder.cfa }
     }
 }
 
@@ -99,7 +106,6 @@ impl<'f, 'a> Unwinder<'f, 'a> {
         if self.convention != Convention::Gcc && self.frame.outer.is_none() {
             self.drop_stale_rules();
         }
-        self.doubts_idle_lanes = self.row.rule(self.exec).is_none();
         self
     }
 
@@ -200,7 +206,9 @@ impl<'f, 'a> Unwinder<'f, 'a> {
         };
         let as_value = |location: Location| match location.address() {
             Some((_, address)) => Ok(Location::implicit(&address.to_le_bytes())),
-            None => Err(Error::unavailable(format!("it depends on {location}"))),
+            None => Evaluator::new(self)
+                .starting_with(location)
+                .location(Builder::default().op(Opcode::STACK_VALUE, []).expression()),
         };
         match rule {
             Rule::Undefined => Ok(Location::UNDEFINED),
@@ -251,7 +259,9 @@ impl<'f, 'a> Unwinder<'f, 'a> {
         vec![(Register::STACK_POINTER, known(cfa.filter(|_| is_exact).map(|cfa| cfa >> shift)))]
     }
 
-    pub fn finish(self) -> Unwound {
+    /// `untouched` registers are as they were on entry, whatever the convention allows.
+    pub fn finish(mut self, untouched: &[Register]) -> Unwound {
+        self.doubts_idle_lanes = self.row.rule(self.exec).is_none();
         let Self { frame, row, convention, .. } = &self;
         let mut moved = frame.outer.as_ref().map(|outer| outer.moved.clone()).unwrap_or_default();
         moved.retain(|&register, _| convention.preserves(register));
@@ -262,6 +272,9 @@ impl<'f, 'a> Unwinder<'f, 'a> {
             row.registers.iter().filter(|&&(register, rule)| !is_default(register, rule))
         {
             moved.insert(register, self.entry_register(register));
+        }
+        for &register in untouched.iter().filter(|&&register| !convention.preserves(register)) {
+            moved.entry(register).or_insert_with(|| frame.register(register));
         }
         let active_lanes = self.entry_register(self.exec).unwrap_or(Location::UNDEFINED);
         let column = self.fde.cie.return_column;

@@ -3,6 +3,7 @@
 use super::Frame;
 use super::rules::{ReturnRule, Unwinder, Unwound};
 use crate::Register;
+use crate::cfi::Fde;
 use crate::eval::{self, BaseType, Context, Error, Location};
 use crate::wave::WaveState;
 use std::cell::OnceCell;
@@ -56,14 +57,24 @@ pub enum Stop {
 
 impl<'a> Frame<'a> {
     fn unwound(&self) -> Result<&Unwound, Stop> {
-        let unwind = || {
-            let address = self.lookup_address();
-            let fde =
-                self.function().and_then(|function| function.fde).ok_or(Stop::NoFde(address))?;
-            let row = fde.row_at(address)?.ok_or(Stop::NoRule(address))?;
-            Ok(Unwinder::new(self, fde, row).repaired().finish())
+        self.unwound.get_or_init(|| self.unwind()).as_ref().map_err(Stop::clone)
+    }
+
+    fn unwind(&self) -> Result<Unwound, Stop> {
+        let address = self.lookup_address();
+        let function = self.function().ok_or(Stop::NoFde(address))?;
+        let row_of = |fde: Fde<'a>| Ok((fde, fde.row_at(address)?.ok_or(Stop::NoRule(address))?));
+        let given = function.fde.ok_or(Stop::NoFde(address)).and_then(row_of);
+        let derived = self.program.deriver.and_then(|deriver| deriver.derive(function, address));
+        // The compilers' rules hold at a call, but not in all of a prologue or epilogue.
+        let is_sound = self.outer.is_some()
+            && given.as_ref().is_ok_and(|(_, row)| row.rule(Register::PC).is_some());
+        let unwinder = match derived.as_ref().filter(|derived| derived.is_complete && !is_sound) {
+            Some(derived) => row_of(Fde::new(function.range, derived.instructions))
+                .map(|(fde, row)| Unwinder::new(self, fde, row))?,
+            None => given.map(|(fde, row)| Unwinder::new(self, fde, row).repaired())?,
         };
-        self.unwound.get_or_init(unwind).as_ref().map_err(Stop::clone)
+        Ok(unwinder.finish(derived.as_ref().map_or(&[], |derived| &derived.untouched)))
     }
 
     /// The canonical frame address: where the frame starts in the stack.

@@ -260,9 +260,7 @@ impl<'a> Unit<'a> {
     /// The address that `attribute` holds or leads to.
     pub fn address(self, attribute: &Attribute) -> Option<Address> {
         match attribute.value {
-            Value::Address(value) => {
-                Some(self.section().address_at(attribute.offset, value))
-            }
+            Value::Address(value) => Some(self.section().address_at(attribute.offset, value)),
             Value::AddressIndex(index, offset) => {
                 Some(self.indexed_address(index)?.plus(offset.into()))
             }

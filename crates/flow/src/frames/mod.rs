@@ -150,6 +150,11 @@ impl Frames {
         obstacle.map_or(Ok(Self { rows, machine: Some(machine) }), Err)
     }
 
+    /// The analysis, which a kernel doesn't need.
+    pub(crate) fn machine(&self) -> Option<&Machine> {
+        self.machine.as_ref()
+    }
+
     /// The rows, which cover the function in order. Where no path leads, nothing is known.
     pub fn rows(&self) -> &[Row] {
         &self.rows

@@ -1,25 +1,28 @@
 //! `gcnkit cfi`.
 
+mod backtrace;
+
 use std::collections::BTreeMap;
 use std::io::Write;
-use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use gcnkit::debuginfo::Register;
+use gcnkit::debuginfo::cfi::Fde;
 use gcnkit::debuginfo::eval::{self, Location};
-use gcnkit::debuginfo::frame::{End, Frame, Function, Program, RuleRow};
+use gcnkit::debuginfo::frame::{Function, RuleRow};
+use gcnkit::flow::cfi::{self, Rules};
 use serde::Serialize;
 use serde_json::json;
 
 use super::eval::state::{Described, WaveFlags};
-use super::locate::subject::{Subject, function_at, name_of, resolve};
-use super::locate::{in_unit, text};
+use super::locate::subject::{Opened, Subject, name_of, resolve};
+use super::locate::text;
 use crate::cli::console::{BOLD, Console, Status};
 use crate::cli::select::KernelFlag;
 
 /// Show where each function keeps its caller's registers, by its call frame information
 ///
-/// With --state, follow those rules and show the wave's backtrace.
+/// With --state, follow those rules, or derived ones where they fall short, and show the wave's backtrace.
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
@@ -29,6 +32,12 @@ pub struct Args {
     /// Only the row for this hexadecimal address, or FUNCTION+OFFSET
     #[arg(long, value_name = "ADDRESS", conflicts_with = "kernel")]
     pc: Option<String>,
+    /// Derive the rules from the machine code, and ignore those given
+    #[arg(long, conflicts_with_all = ["verify", "state"])]
+    derive: bool,
+    /// Check the given rules against the machine code; exit 1 if one is wrong
+    #[arg(long, conflicts_with = "state")]
+    verify: bool,
     #[command(flatten)]
     wave: WaveFlags,
     /// Print JSON
@@ -43,7 +52,7 @@ struct Table {
     start: String,
     end: String,
     rows: Vec<Row>,
-    findings: Vec<String>,
+    findings: Vec<Finding>,
 }
 
 #[derive(Serialize)]
@@ -61,31 +70,48 @@ fn by_name<S: serde::Serializer>(
     serializer.collect_map(registers.iter().map(|(register, rule)| (register.to_string(), rule)))
 }
 
+#[derive(Serialize)]
+struct Finding {
+    /// `error` or `note`.
+    level: &'static str,
+    pc: Option<String>,
+    register: Option<String>,
+    message: String,
+}
+
+impl Finding {
+    fn note(message: impl ToString) -> Self {
+        Self { level: "note", pc: None, register: None, message: message.to_string() }
+    }
+}
+
+impl From<cfi::Finding> for Finding {
+    fn from(finding: cfi::Finding) -> Self {
+        Self {
+            level: if finding.fault.is_error() { "error" } else { "note" },
+            pc: Some(format!("{:#x}", finding.address)),
+            register: Some(finding.register.map_or("cfa".into(), |register| register.to_string())),
+            message: finding.to_string(),
+        }
+    }
+}
+
 pub fn run(args: Args, console: &mut Console) -> Result<Status> {
     let described = args.wave.read()?;
-    args.subject.open(described.load_bias(), console, |program, path, console| {
-        let place = args
-            .pc
-            .as_ref()
-            .map(|text| resolve(program, text, described.load_bias()))
-            .transpose()?;
+    args.subject.open(described.load_bias(), console, |opened, console| {
+        let place =
+            args.pc.as_ref().map(|text| resolve(opened.program, text, described.load_bias()));
+        let (chosen, address) = place.transpose()?.unzip();
         if args.wave.state.is_some() {
-            return backtrace(
-                program,
-                path,
-                described,
-                place.map(|place| place.1),
-                args.json,
-                console,
-            );
+            return backtrace::run(opened, described, address, args.json, console);
         }
-        let functions = match (place, &args.kernel.kernel) {
-            (Some((function, _)), _) => vec![function],
-            (None, None) => program.functions().iter().collect(),
+        let all = opened.program.functions().iter();
+        let functions = match (chosen, &args.kernel.kernel) {
+            (Some(function), _) => vec![function],
+            (None, None) => all.collect(),
             (None, Some(filter)) => {
-                let kept = filter.keep(program.functions(), |function| {
-                    str::from_utf8(function.name).unwrap_or_default()
-                });
+                let kept =
+                    filter.keep(all, |function| str::from_utf8(function.name).unwrap_or_default());
                 ensure!(
                     !kept.is_empty(),
                     "no function matches `{filter}`; `gcnkit cfi` alone lists them"
@@ -93,30 +119,82 @@ pub fn run(args: Args, console: &mut Console) -> Result<Status> {
                 kept
             }
         };
-        let mut tables = Vec::new();
-        for function in functions {
-            let rows =
-                program.rules(function, described.wave_size(program.wave_size(Some(function)))?);
-            let rows = rows.unwrap_or_else(|error| {
-                console.error(format_args!("{}: {error}", path.display()));
-                Vec::new()
-            });
-            let table = table(function, rows, place.map(|place| place.1));
-            if args.json { tables.push(table) } else { print(&table, console)? }
+        let (mut tables, mut errors) = (Vec::new(), 0);
+        for &function in &functions {
+            let (rows, findings) = match examine(&args, opened, &described, function)? {
+                Ok(found) => found,
+                Err(error) => {
+                    console.error(format_args!("{}: {error}", opened.path.display()));
+                    continue;
+                }
+            };
+            errors += findings.iter().filter(|finding| finding.level == "error").count();
+            let table = table(function, rows, findings, address);
+            if args.json {
+                tables.push(table);
+            } else if !args.verify || !table.findings.is_empty() {
+                print(&table, !args.verify, console)?;
+            }
         }
         if args.json {
             console.json(json!({"functions": tables}))?;
+        } else if args.verify {
+            writeln!(console.out, "functions: {}, errors: {errors}", functions.len())?;
         }
-        Ok(Status::Fine)
+        Ok(if errors == 0 { Status::Fine } else { Status::Finding })
     })
 }
 
-fn table(function: &Function, mut rows: Vec<RuleRow>, only: Option<u64>) -> Table {
-    let findings = match function.fde {
-        None => vec!["no call frame information".to_owned()],
-        Some(_) if rows.is_empty() => vec!["its call frame information has no rules".to_owned()],
-        Some(_) => Vec::new(),
-    };
+/// The rows and the findings of `function`. The inner error is that of a corrupt FDE.
+fn examine(
+    args: &Args,
+    opened: Opened,
+    described: &Described,
+    function: &Function,
+) -> Result<gcnkit::debuginfo::Result<(Vec<RuleRow>, Vec<Finding>)>> {
+    let Opened { program, derivation, .. } = opened;
+    let mut findings = Vec::new();
+    let mut fde = function.fde;
+    if !args.derive && !fde.is_some_and(|fde| fde.has_rules()) {
+        findings.push(Finding::note(
+            "its compiler gave it no rules; --derive reads them from its code",
+        ));
+    } else if args.derive || args.verify {
+        let derivation = derivation.as_ref().map_err(Clone::clone)?;
+        fde = fde.filter(|_| args.verify);
+        match (derivation.of(function), fde) {
+            (None, _) => findings.push(Finding::note("no rules are derived: it has no symbol")),
+            (Some((_, Err(why))), _) => {
+                findings.push(Finding::note(format_args!("no rules are derived: {why}")))
+            }
+            (Some((code, Ok(rules))), Some(given)) => {
+                match cfi::verify(program, code, &rules.frames, given) {
+                    Ok(found) => findings.extend(found.into_iter().map(Finding::from)),
+                    Err(error) => return Ok(Err(error)),
+                }
+            }
+            (Some((_, Ok(Rules { frames, instructions }))), None) => {
+                let unknown = frames.rows().iter().filter(|row| !row.is_complete());
+                findings.extend(unknown.map(|row| {
+                    Finding::note(format_args!(
+                        "the caller can't be found from {:#x}..{:#x}",
+                        row.start, row.end
+                    ))
+                }));
+                fde = Some(Fde::new(function.range, instructions));
+            }
+        }
+    }
+    let wave_size = described.wave_size(program.wave_size(Some(function)))?;
+    Ok(program.rules(&Function { fde, ..*function }, wave_size).map(|rows| (rows, findings)))
+}
+
+fn table(
+    function: &Function,
+    mut rows: Vec<RuleRow>,
+    findings: Vec<Finding>,
+    only: Option<u64>,
+) -> Table {
     if let Some(address) = only {
         rows = rows.into_iter().rfind(|row| row.start <= address).into_iter().collect();
     }
@@ -147,13 +225,18 @@ fn table(function: &Function, mut rows: Vec<RuleRow>, only: Option<u64>) -> Tabl
 }
 
 /// Each row shows only what differs from the one before.
-fn print(table: &Table, console: &mut Console) -> std::io::Result<()> {
+fn print(table: &Table, with_rows: bool, console: &mut Console) -> std::io::Result<()> {
     let out = &mut console.out;
     out.styled(BOLD, &table.demangled)?;
     writeln!(out, "  {}..{}", table.start, table.end)?;
-    table.findings.iter().try_for_each(|finding| writeln!(out, "  {finding}"))?;
+    table
+        .findings
+        .iter()
+        .try_for_each(|finding| writeln!(out, "  {}: {}", finding.level, finding.message))?;
     let blank = Row { pc: String::new(), cfa: String::new(), registers: BTreeMap::new() };
-    for (row, before) in table.rows.iter().zip([&blank].into_iter().chain(&table.rows)) {
+    for (row, before) in
+        table.rows.iter().zip([&blank].into_iter().chain(&table.rows)).filter(|_| with_rows)
+    {
         let changed = row
             .registers
             .iter()
@@ -191,89 +274,4 @@ fn runs(registers: Vec<Register>) -> String {
         .map(run)
         .collect::<Vec<_>>()
         .join(", ")
-}
-
-/// A frame, or a call that was inlined into it.
-#[derive(Serialize)]
-struct Level {
-    frame: usize,
-    pc: String,
-    cfa: Option<String>,
-    function: Option<String>,
-    inlined: bool,
-    file: Option<String>,
-    line: Option<u64>,
-}
-
-fn levels(frame: &Frame, number: usize, path: &Path) -> Vec<Level> {
-    let bare = || Level {
-        frame: number,
-        pc: format!("{:#x}", frame.pc()),
-        cfa: frame.cfa().ok().map(|cfa| cfa.to_string()),
-        function: frame.function().map(name_of),
-        inlined: false,
-        file: None,
-        line: None,
-    };
-    let calls = in_unit(frame, path, |unit| {
-        let calls = frame.calls_in(unit).into_iter();
-        let levels = calls.map(|call| Level {
-            function: call.entry.name().map(text),
-            inlined: call.is_inlined(),
-            file: call.file.map(text),
-            line: call.line,
-            ..bare()
-        });
-        levels.collect::<Vec<_>>()
-    });
-    calls.ok().filter(|calls| !calls.is_empty()).unwrap_or_else(|| vec![bare()])
-}
-
-fn backtrace(
-    program: &Program,
-    path: &Path,
-    described: Described,
-    address: Option<u64>,
-    as_json: bool,
-    console: &mut Console,
-) -> Result<Status> {
-    let load_bias = described.load_bias();
-    let pc = address
-        .map(|address| address.wrapping_add(load_bias))
-        .or(described.pc())
-        .context("the state has no `pc`; give --pc")?;
-    let (function, _) = function_at(program, pc.wrapping_sub(load_bias))?;
-    let state = described.build(program.wave_size(Some(function)))?;
-    let backtrace = program.frame(&state.wave, state.lane, pc).backtrace();
-    let levels: Vec<_> = backtrace
-        .frames
-        .iter()
-        .enumerate()
-        .flat_map(|(number, frame)| levels(frame, number, path))
-        .collect();
-    let stopped = match backtrace.end {
-        End::Complete => None,
-        End::Stopped(why) => Some(why.to_string()),
-    };
-    if as_json {
-        console
-            .json(json!({"frames": levels, "complete": stopped.is_none(), "stopped": stopped}))?;
-    } else {
-        for Level { frame, pc, function, inlined, file, line, .. } in &levels {
-            let place = file.as_ref().map(|file| {
-                format!(" at {file}{}", line.map(|line| format!(":{line}")).unwrap_or_default())
-            });
-            let (function, inlined) =
-                (function.as_deref().unwrap_or("?"), if *inlined { " (inlined)" } else { "" });
-            writeln!(
-                console.out,
-                "#{frame:<2} {pc} {function}{inlined}{}",
-                place.unwrap_or_default()
-            )?;
-        }
-        stopped
-            .iter()
-            .try_for_each(|why| writeln!(console.out, "the backtrace stops here: {why}"))?;
-    }
-    Ok(if stopped.is_none() { Status::Fine } else { Status::Finding })
 }

@@ -15,7 +15,7 @@ use serde_json::json;
 
 use super::eval::state::WaveFlags;
 use crate::cli::console::{BOLD, Console, Status};
-use subject::{Subject, function_at, resolve};
+use subject::{Opened, Subject, function_at, resolve};
 
 /// Types longer than this don't widen their column.
 const MAX_COLUMN: usize = 32;
@@ -71,22 +71,27 @@ struct Piece {
 pub fn run(args: Args, console: &mut Console) -> Result<Status> {
     let described = args.wave.read()?;
     let load_bias = described.load_bias();
-    let (pc, scopes) = args.subject.open(load_bias, console, |program, path, _| {
-        let address = match &args.pc {
-            Some(text) => resolve(program, text, load_bias)?.1,
-            None => {
-                described.pc().context("the state has no `pc`; give --pc")?.wrapping_sub(load_bias)
-            }
-        };
-        let (function, _) = function_at(program, address)?;
-        let state = described.build(program.wave_size(Some(function)))?;
-        let pc = address.wrapping_add(load_bias);
-        let frame = match state.is_captured {
-            true => outer_frame(program.frame(&state.wave, state.lane, pc), args.frame)?,
-            false => program.symbolic_frame(&state.wave, state.lane, pc),
-        };
-        Ok((frame.pc(), in_unit(&frame, path, |unit| scopes(&frame, unit, state.is_captured))??))
-    })?;
+    let (pc, scopes) =
+        args.subject.open(load_bias, console, |Opened { program, path, .. }, _| {
+            let address = match &args.pc {
+                Some(text) => resolve(program, text, load_bias)?.1,
+                None => described
+                    .pc()
+                    .context("the state has no `pc`; give --pc")?
+                    .wrapping_sub(load_bias),
+            };
+            let (function, _) = function_at(program, address)?;
+            let state = described.build(program.wave_size(Some(function)))?;
+            let pc = address.wrapping_add(load_bias);
+            let frame = match state.is_captured {
+                true => outer_frame(program.frame(&state.wave, state.lane, pc), args.frame)?,
+                false => program.symbolic_frame(&state.wave, state.lane, pc),
+            };
+            Ok((
+                frame.pc(),
+                in_unit(&frame, path, |unit| scopes(&frame, unit, state.is_captured))??,
+            ))
+        })?;
     if args.json {
         let variables: Vec<_> = scopes.iter().flat_map(|scope| &scope.variables).collect();
         let frames: Vec<_> = scopes.iter().filter(|scope| scope.function.is_some()).collect();

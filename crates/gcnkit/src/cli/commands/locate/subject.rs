@@ -7,6 +7,7 @@ use gcnkit::debuginfo::Sections;
 use gcnkit::debuginfo::frame::{Function, Program};
 use gcnkit::debuginfo::info::Dwarf;
 use gcnkit::demangle::demangle;
+use gcnkit::flow::cfi::Derivation;
 use gcnkit::object::CodeObject;
 
 use crate::cli::commands::eval::state::integer;
@@ -21,23 +22,40 @@ pub struct Subject {
     images: ImageFlags,
 }
 
+/// The code object that was picked.
+#[derive(Clone, Copy)]
+pub struct Opened<'a> {
+    pub program: &'a Program<'a>,
+    /// The file on disk.
+    pub path: &'a Path,
+    /// An error for a processor whose instructions we don't know.
+    pub derivation: &'a Result<Derivation<'a>, gcnkit::object::Error>,
+}
+
 impl Subject {
     /// Calls `work` with the one code object that was picked. Errors name the file.
     pub fn open<T>(
         &self,
         load_bias: u64,
         console: &mut Console,
-        work: impl FnOnce(&Program, &Path, &mut Console) -> Result<T>,
+        work: impl FnOnce(Opened, &mut Console) -> Result<T>,
     ) -> Result<T> {
         let image = self.images.one_image(&self.file, None, console)?;
         let (bytes, place) = (image.load()?, image.place.to_string());
         let sections = Sections::new(&CodeObject::parse(&bytes).context(place.clone())?);
         let dwarf = Dwarf::new(&sections);
-        let program = Program::new(&dwarf, load_bias);
+        let derivation = Derivation::new(sections.object());
+        let program = derivation
+            .iter()
+            .fold(Program::new(&dwarf, load_bias), |program, rules| program.with_deriver(rules));
         for error in dwarf.errors().iter().chain(program.errors()) {
             console.error(format_args!("{place}: {error}"));
         }
-        work(&program, &image.place.file, console).context(place)
+        work(
+            Opened { program: &program, path: &image.place.file, derivation: &derivation },
+            console,
+        )
+        .context(place)
     }
 }
 
