@@ -1,4 +1,4 @@
-//! Timings of `dwarfdump` and of the evaluator.
+//! Timings of `dwarfdump`, of the evaluator and of deriving unwind rules.
 
 use std::path::PathBuf;
 use std::process::Command;
@@ -35,8 +35,23 @@ pub const JOBS: &[Job] = &[
         goal: 4.0,
         prepare: |bench| race(bench, "--all", bench.shared("fixtures/dwarf/fork-gfx90a-O2.co")),
     },
+    Job {
+        name: "cfi --derive cub-gfx942.co",
+        goal: 1.0 / 3.0,
+        prepare: |bench| derive(bench, bench.corpus("cub-gfx942.co")),
+    },
+    Job {
+        name: "cfi --derive, functions at -O0",
+        goal: 1.0 / 3.0,
+        prepare: |bench| derive(bench, bench.shared("fixtures/dwarf/clang22-gfx90a-O0.co")),
+    },
     Job { name: "evaluate 2 million standard DWARF expressions", goal: 1.0, prepare: evaluate },
 ];
+
+fn derive(bench: &Workbench, file: PathBuf) -> Result<Race> {
+    Ok(Race::new(bench.gcnkit("cfi").arg("--derive").arg(&file))
+        .peer("gcnkit objdump -d", bench.gcnkit("objdump").arg("-d").arg(&file)))
+}
 
 fn evaluate(bench: &Workbench) -> Result<Race> {
     let example = |arguments: &[&str]| {

@@ -1,6 +1,8 @@
-//! Checks of `dwarfdump` against LLVM's, and of the evaluator on every location of the corpus.
+//! Checks of `dwarfdump` against LLVM's, of the evaluator on every location of the corpus, and of
+//! derived unwind rules against the compilers'.
 
 mod allowance;
+mod derived;
 mod locations;
 mod variants;
 
@@ -22,6 +24,8 @@ pub const CHECKS: &[Check] = &[
     Check { name: "dwarf/digests", run: digests },
     Check { name: "dwarf/vectors", run: vectors },
     Check { name: "dwarf/locations", run: locations::check },
+    Check { name: "dwarf/derived-agreement", run: derived::agreement },
+    Check { name: "dwarf/derived-coverage", run: derived::coverage },
 ];
 
 /// The corpus's files with debug information, and the four producers' fixtures.

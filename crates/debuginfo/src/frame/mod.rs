@@ -129,7 +129,7 @@ impl<'a> Program<'a> {
         program
     }
 
-    /// Unwinds by the rules of `deriver` where the given ones are absent or may have a gap.
+    /// Unwinds by the rules of `deriver` wherever they are complete, and elsewhere by those given.
     pub fn with_deriver(self, deriver: &'a dyn Deriver) -> Self {
         Self { deriver: Some(deriver), ..self }
     }

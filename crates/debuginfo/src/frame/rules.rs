@@ -197,6 +197,19 @@ impl<'f, 'a> Unwinder<'f, 'a> {
         holds_old_contents() == Some(true)
     }
 
+    /// Where `register`, which a rule names, is. A function keeps a saved value across a call in a
+    /// register that calls may overwrite only if its compiler has seen that this one doesn't.
+    fn holder(&self, register: Register) -> eval::Result<Location> {
+        let is_overwritten_by_call =
+            matches!(register.identity(), Some((RegisterKind::Sgpr, 30 | 31)));
+        let is_trusted =
+            |outer: &Registers| !outer.moved.contains_key(&register) && !is_overwritten_by_call;
+        match self.frame.outer.as_ref().filter(|outer| is_trusted(outer)) {
+            Some(_) => Location::register(register),
+            None => self.frame.register(register),
+        }
+    }
+
     fn follow(&self, register: Register, rule: Rule) -> eval::Result<Location> {
         // A rule that doesn't use the CFA works without one.
         let with_cfa = || {
@@ -213,7 +226,7 @@ impl<'f, 'a> Unwinder<'f, 'a> {
         match rule {
             Rule::Undefined => Ok(Location::UNDEFINED),
             Rule::SameValue => self.frame.register(register),
-            Rule::Register(other) => self.frame.register(other),
+            Rule::Register(other) => self.holder(other),
             Rule::Offset(offset) => self.cfa.clone()?.moved(8 * i128::from(offset)),
             Rule::ValueOffset(offset) => as_value(self.cfa.clone()?.moved(8 * i128::from(offset))?),
             // GCC computes the return address itself, and calls that its location.
@@ -312,7 +325,7 @@ impl Context for Unwinder<'_, '_> {
     }
 
     fn register(&self, register: Register) -> eval::Result<Location> {
-        let location = self.frame.register(register)?;
+        let location = self.holder(register)?;
         if self.convention == Convention::Gcc && register.size() == Some(4) {
             return gcc_frame_register(location);
         }

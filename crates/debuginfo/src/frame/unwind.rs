@@ -66,10 +66,9 @@ impl<'a> Frame<'a> {
         let row_of = |fde: Fde<'a>| Ok((fde, fde.row_at(address)?.ok_or(Stop::NoRule(address))?));
         let given = function.fde.ok_or(Stop::NoFde(address)).and_then(row_of);
         let derived = self.program.deriver.and_then(|deriver| deriver.derive(function, address));
-        // The compilers' rules hold at a call, but not in all of a prologue or epilogue.
-        let is_sound = self.outer.is_some()
-            && given.as_ref().is_ok_and(|(_, row)| row.rule(Register::PC).is_some());
-        let unwinder = match derived.as_ref().filter(|derived| derived.is_complete && !is_sound) {
+        // The compilers' rules have gaps in prologues and epilogues, and at any address omit the
+        // registers that a function changes without saving. Derived ones don't, so they come first.
+        let unwinder = match derived.as_ref().filter(|derived| derived.is_complete) {
             Some(derived) => row_of(Fde::new(function.range, derived.instructions))
                 .map(|(fde, row)| Unwinder::new(self, fde, row))?,
             None => given.map(|(fde, row)| Unwinder::new(self, fde, row).repaired())?,

@@ -33,7 +33,7 @@ pub enum Fault {
     /// The value is not where the rule says.
     #[error("the rule is wrong")]
     Wrong,
-    /// A register that the caller keeps is changed, and never gets a rule.
+    /// A register is saved and changed, and never gets a rule.
     #[error("it is changed but has no rule")]
     Missing,
     /// The register is changed some instructions before its rule begins.
@@ -45,6 +45,9 @@ pub enum Fault {
     /// s32, which no compiler describes, or EXEC, which only AMD's fork does.
     #[error("it is changed, and this compiler gives it no rule")]
     Undescribed,
+    /// It isn't saved at all, as a compiler may arrange when it sees every caller.
+    #[error("it is changed without being saved")]
+    Unsaved,
     /// The CFA is the realigned frame pointer, and not the stack pointer on entry.
     #[error("it is the realigned frame, not the stack pointer on entry")]
     Realigned,
@@ -210,7 +213,6 @@ impl<'c> Check<'c> {
                     self.held.extend((!has_held).then_some((register, rule)));
                     continue;
                 }
-                _ if is_lost(register) => Fault::Undecided,
                 _ if has_held && (is_back || is_last_block && is_restored_last(register)) => {
                     Fault::Stale
                 }
@@ -238,6 +240,7 @@ impl<'c> Check<'c> {
                     Fault::Early
                 }
                 _ if register == exec || register == Register::STACK_POINTER => Fault::Undescribed,
+                _ if is_lost(register) => Fault::Unsaved,
                 _ => Fault::Missing,
             };
             faults.push((Some(register), fault));

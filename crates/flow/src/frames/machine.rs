@@ -14,6 +14,9 @@ use super::Lanes;
 use super::state::{Base, Content, Known, Spot, State};
 use crate::{Function, Graph, Liveness, Reg, RegisterSet};
 
+/// A call returns its results in this many VGPRs, from v0.
+const RESULT_VGPRS: u8 = 32;
+
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Operation {
     Move,
@@ -144,6 +147,15 @@ impl Machine {
             if instruction.is_some_and(is_call) {
                 let survivors = self.survivors.get(&index).copied().unwrap_or_default();
                 (RegisterSet::ALL - survivors).iter().for_each(|register| state.forget(register));
+                for result in (0..RESULT_VGPRS).map(Reg::vector) {
+                    // A register with spilled scalars is set aside for them, so it is no result.
+                    if !state
+                        .contents(Spot::Register(result))
+                        .any(|held| matches!(held, Content::Lane(..)))
+                    {
+                        state.forget(result);
+                    }
+                }
             }
             visit(index, &state);
             instruction.inspect(|instruction| self.execute(instruction, index, &mut state));
@@ -361,12 +373,10 @@ fn is_call(instruction: &Instruction) -> bool {
 }
 
 /// A call keeps the callee-saved registers and EXEC. It also keeps whatever is read after it
-/// without being written, as a compiler arranges when it has seen the callee; but those may be its
-/// results, so the registers for results don't count.
+/// without being written, as a compiler arranges when it has seen the callee, unless it is a result.
 fn survivors(graph: &Graph, callee_saved: RegisterSet) -> FxHashMap<usize, RegisterSet> {
     let kept = callee_saved | [Reg::EXEC_LO, Reg::EXEC_HI].into_iter().collect();
-    let never: RegisterSet =
-        Reg::RETURN_ADDRESS.into_iter().chain((0..32).map(Reg::vector)).collect();
+    let never: RegisterSet = Reg::RETURN_ADDRESS.into_iter().collect();
     let mut survivors = FxHashMap::default();
     Liveness::new(graph, callee_saved).for_each(|index, _, after| {
         if graph.steps[index].instruction.as_ref().is_some_and(is_call) {

@@ -123,5 +123,6 @@ pub fn check(bench: &Workbench) -> Result<String> {
 /// package's indices and Apple's tables, which we don't.
 fn is_beyond_llvm(flags: &str, file: &Path) -> bool {
     let name = file.to_string_lossy();
-    flags.starts_with("--verify") && ["split4.dwo", ".dwp", "kinds-apple"].iter().any(|part| name.contains(part))
+    flags.starts_with("--verify")
+        && ["split4.dwo", ".dwp", "kinds-apple"].iter().any(|part| name.contains(part))
 }
