@@ -1,6 +1,6 @@
 //! Reading the tokens of one statement.
 
-use crate::statement::{Evaluated, Expressions, ParseError};
+use crate::statement::{Evaluated, Expressions, ParseError, Warning};
 use crate::table::Slot;
 use std::ops::RangeInclusive;
 
@@ -30,6 +30,8 @@ pub struct Cursor<'a> {
     text: &'a [u8],
     at: usize,
     expressions: &'a mut dyn Expressions,
+    /// What was doubtful about a statement that matched a form, and was refused all the same.
+    pub warning: Option<Warning>,
     /// The last complaint about an expression, which a [`Fail`] at its column stands for.
     pub expression_error: Option<ParseError>,
 }
@@ -50,7 +52,7 @@ fn is_name(byte: u8) -> bool {
 
 impl<'a> Cursor<'a> {
     pub fn new(text: &'a [u8], expressions: &'a mut dyn Expressions) -> Cursor<'a> {
-        let mut cursor = Cursor { text, at: 0, expressions, expression_error: None };
+        let mut cursor = Cursor { text, at: 0, expressions, warning: None, expression_error: None };
         cursor.advance(0);
         cursor
     }

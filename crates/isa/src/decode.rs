@@ -21,7 +21,8 @@ impl Isa {
             window
         });
         let word = u128::from_le_bytes(*window.first_chunk()?);
-        for form in self.candidates((word as u32 >> 23) as usize, word) {
+        for &candidate in self.candidates((word as u32 >> 23) as usize, word) {
+            let Some(form) = self.matching(candidate, word) else { continue };
             let mut instruction = Instruction::new(self, form, canonical_word(form, word));
             instruction.bytes = window;
             if instruction.complete(word).is_some() && instruction.size() <= bytes.len() {
@@ -36,20 +37,24 @@ impl Isa {
         Instructions { isa: self, bytes, offset: 0 }
     }
 
-    /// The forms whose fixed bits `word` has.
-    #[inline]
-    fn candidates(self, decoder: usize, word: u128) -> impl Iterator<Item = &'static Form> {
+    /// The forms with the opcode of `word`, as indices.
+    #[inline(always)]
+    fn candidates(self, decoder: usize, word: u128) -> &'static [u16] {
         let decoder = DECODERS[usize::from(self.model) * (TOPS + 2) + decoder] as usize;
         let opcode = OPCODE_FIELDS[decoder & 0xff].get(word) as usize;
         let bucket = BUCKETS[(decoder >> 8) + opcode] as usize;
-        let forms =
-            CANDIDATES[bucket >> 8..][..bucket & 0xff].iter().map(|&i| &FORMS[usize::from(i)]);
-        forms.filter(move |form| {
-            let shape = form.shape();
-            word & shape.mask == shape.value
-                && self.has(form.targets)
-                && (shape.size < 16 || shape.opcode.get(word) == u64::from(form.opcode))
-        })
+        &CANDIDATES[bucket >> 8..][..bucket & 0xff]
+    }
+
+    /// A candidate, if `word` has its fixed bits.
+    #[inline(always)]
+    fn matching(self, candidate: u16, word: u128) -> Option<&'static Form> {
+        let form = &FORMS[usize::from(candidate)];
+        let shape = form.shape();
+        let matches = word & shape.mask == shape.value
+            && self.has(form.targets)
+            && (shape.size < 16 || shape.opcode.get(word) == u64::from(form.opcode));
+        matches.then_some(form)
     }
 }
 
@@ -67,15 +72,20 @@ impl Instruction {
             && self.form.shape().suffix != Suffix::Sdwa
     }
 
+    fn add_second_half(&mut self, raw: u128) -> Option<()> {
+        let candidates = self.isa.candidates(TOPS + usize::from(self.size == 12), raw);
+        let second = candidates.iter().find_map(|&candidate| self.isa.matching(candidate, raw))?;
+        self.word |= canonical_word(second, raw);
+        self.second = Some(second);
+        second.shape().operands().try_for_each(|slot| operand::decode(self, slot))
+    }
+
     /// Checks the operands, and finds what follows the word: a second half, addresses, a literal.
-    #[inline]
+    #[inline(always)]
     fn complete(&mut self, raw: u128) -> Option<()> {
         let shape = self.form.shape();
         if shape.half == Half::X {
-            let second = self.isa.candidates(TOPS + usize::from(shape.size == 12), raw).next()?;
-            self.word |= canonical_word(second, raw);
-            self.second = Some(second);
-            second.shape().operands().try_for_each(|slot| operand::decode(self, slot))?;
+            self.add_second_half(raw)?;
         }
         for slot in shape.operands() {
             operand::decode(self, slot)?;
@@ -111,8 +121,11 @@ impl<'a> Iterator for Instructions<'a> {
     fn next(&mut self) -> Option<Self::Item> {
         let (offset, rest) =
             (self.offset, self.bytes.get(self.offset..).filter(|r| !r.is_empty())?);
-        let decoded = self.isa.decode(rest).ok_or(&rest[..rest.len().min(4)]);
-        self.offset += decoded.as_ref().map_or_else(|skipped| skipped.len(), Instruction::size);
-        Some((offset, decoded))
+        let Some(instruction) = self.isa.decode(rest) else {
+            self.offset += 4;
+            return Some((offset, Err(&rest[..rest.len().min(4)])));
+        };
+        self.offset += instruction.size();
+        Some((offset, Ok(instruction)))
     }
 }

@@ -4,6 +4,7 @@ use crate::isa::Isa;
 use crate::operand::constant::{Constant, Wrap};
 use crate::operand::image::ImageSizes;
 use crate::operand::{self, Kind};
+use crate::register::Register;
 use crate::statement::NumbersOnly;
 use crate::table::{Form, shape, traits};
 use gcnkit_output::Text;
@@ -89,29 +90,32 @@ impl Instruction {
         self.print_with(out, Some(symbol));
     }
 
+    #[inline]
     fn print_with(&self, out: &mut Vec<u8>, mut symbol: Symbol) {
-        for (index, form) in self.forms().enumerate() {
-            if index == 1 {
-                out.text(" :: ");
-            }
-            form.mnemonic.print(out);
-            if form.is(traits::SPACED) && self.has_second_space() {
+        self.print_form(self.form, out, &mut symbol);
+        if let Some(second) = self.second {
+            self.print_form(second, out.text(" :: "), &mut symbol);
+        }
+    }
+
+    fn print_form(&self, form: &Form, out: &mut Vec<u8>, symbol: &mut Symbol) {
+        form.mnemonic.print(out);
+        if form.is(traits::SPACED) && self.has_second_space() {
+            out.push(b' ');
+        }
+        let shape = form.shape();
+        let mut is_listed = false;
+        for slot in shape.operands() {
+            if is_listed {
+                out.text(", ");
+            } else {
                 out.push(b' ');
             }
-            let shape = form.shape();
-            let mut is_listed = false;
-            for slot in shape.operands() {
-                if is_listed {
-                    out.text(", ");
-                } else {
-                    out.push(b' ');
-                }
-                operand::print(self, slot, out, &mut symbol);
-                is_listed = slot.kind != Kind::ExportTarget;
-            }
-            if self.word & shape.optional != shape.defaults || shape.flags & shape::VERBOSE != 0 {
-                shape.modifiers().for_each(|slot| operand::print_modifier(self, slot, out));
-            }
+            operand::print(self, slot, out, symbol);
+            is_listed = slot.kind != Kind::ExportTarget;
+        }
+        if self.word & shape.optional != shape.defaults || shape.flags & shape::VERBOSE != 0 {
+            shape.modifiers().for_each(|slot| operand::print_modifier(self, slot, out));
         }
     }
 
@@ -136,6 +140,14 @@ impl Instruction {
     #[inline]
     pub fn literal_offset(&self) -> Option<usize> {
         (self.literal_size != 0).then(|| usize::from(self.size - self.literal_size))
+    }
+
+    /// Whether it was decoded from bytes whose effect may be undefined: a `v_cmpx` that writes only
+    /// `exec`, with another register in the field of its destination.
+    pub fn is_doubtful(&self) -> bool {
+        let shape = self.form.shape();
+        let names_exec = shape.ones as u8 & !shape.mask as u8 == Register::EXEC as u8;
+        names_exec && self.form.is(traits::VALU) && self.bytes[0] != Register::EXEC as u8
     }
 
     /// Whether its text assembles back to exactly its bytes.

@@ -110,6 +110,13 @@ impl Isa {
         Ok(self.parse(text.as_bytes(), &mut NumbersOnly)?.instruction)
     }
 
+    /// The [`Parsed::warning`] that a statement of plain numbers earned before it was refused.
+    pub fn warning_before_error(self, text: &[u8]) -> Option<Warning> {
+        let expressions = &mut NumbersOnly;
+        let mut cursor = Cursor::new(text, expressions);
+        self.statement(&mut cursor).err().and(cursor.warning)
+    }
+
     /// Parses the register that `text` starts with (`s4`, `v[2:3]`, `exec_lo`) and says where it
     /// ends; `None` if it starts with something else.
     pub fn parse_register(
@@ -325,8 +332,10 @@ impl<'a, 'b> Assembly<'a, 'b> {
 
     #[inline]
     fn finish(mut self) -> Parse<Parsed> {
-        self.conflict.map_or(Ok(()), Err)?;
-        self.check()?;
+        if let Some(fail) = self.conflict.or_else(|| self.check().err()) {
+            self.cursor.warning = self.warning;
+            return Err(fail);
+        }
         self.instruction.store(self.literal);
         let Assembly { instruction, fixup, next_free, warning, .. } = self;
         Ok(Parsed { instruction, fixup, next_free, warning })

@@ -87,6 +87,15 @@ const NUMBERS: [(u32, u8); 512] = {
     numbers
 };
 
+/// Appends a number under 512.
+#[inline]
+pub fn print_small(number: u16, out: &mut Vec<u8>) {
+    let (digits, bits) = NUMBERS[usize::from(number) % NUMBERS.len()];
+    let end = out.len() + usize::from(bits / 8);
+    out.extend_from_slice(&digits.to_le_bytes());
+    out.truncate(end);
+}
+
 const FIRST_VGPR: u16 = 256;
 const LAST_TRAP: u16 = 123;
 /// Scalar tuples are read up to here even where the last codes have other meanings.
@@ -196,7 +205,14 @@ impl Register {
                 b'p'
             }
             RegisterFile::Special => {
-                out.text(self.special_name().unwrap_or("?"));
+                // Text of a known length is stored without a call.
+                match (self.index, self.count) {
+                    (Register::VCC, 2) => out.text("vcc"),
+                    (Register::VCC, 1) => out.text("vcc_lo"),
+                    (Register::EXEC, 2) => out.text("exec"),
+                    (Register::EXEC, 1) => out.text("exec_lo"),
+                    _ => out.text(self.special_name().unwrap_or("?")),
+                };
                 return;
             }
         };
@@ -279,13 +295,15 @@ fn start(name: &[u8], next: u8) -> Option<Start> {
 }
 
 fn special(name: &[u8]) -> Option<Start> {
-    let is_named = |own: &str| {
-        own.as_bytes() == name
-            || own
-                .strip_prefix("src_")
-                .is_some_and(|short| short.as_bytes() == name && !short.starts_with('f'))
+    // Most of what comes here is a number.
+    name.first().filter(|first| first.is_ascii_lowercase())?;
+    let is_named = |own: &str| match own.as_bytes() {
+        [b's', b'r', b'c', b'_', short @ ..] if short.len() == name.len() => {
+            short == name && name[0] != b'f'
+        }
+        own => own == name,
     };
-    let (index, count) = SPECIALS.iter().filter(|_| !name.is_empty()).find_map(|row| {
+    let (index, count) = SPECIALS.iter().find_map(|row| {
         (is_named(row.1).then_some((row.0, 1))).or((row.2.as_bytes() == name).then_some((row.0, 2)))
     })?;
     Some(Start::One(Written { register: Register::special(index, count), half: None }))

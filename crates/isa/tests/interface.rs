@@ -109,6 +109,7 @@ fn expressions_are_the_callers() {
     parsed.instruction.print_symbolic(&mut text, &mut |out| out.push(b'x'));
     assert_eq!(text, b"v_add_u32_e32 v6, x, v2");
     assert_eq!(parse("s_branch x").unwrap().fixup.unwrap().kind, FixupKind::Branch);
+    assert!(parse("v_mov_b32 v0, -v1").is_err(), "a register is no symbol");
     assert_eq!(parse("s_nop x").unwrap_err().column, 6);
     assert_eq!(parse("v_ceil_f64 v[0:1], 0.1").unwrap().warning.unwrap().column, 19);
 }

@@ -115,6 +115,10 @@ impl Reader<'_, '_> {
                 self.failed |= in_block;
                 if in_block { break } else { continue }
             };
+            if instruction.is_doubtful() {
+                let text = "warning: potentially undefined instruction encoding";
+                self.streams.err.write_all(&self.source.message(self.places[offset], text))?;
+            }
             let start = self.out.text("\t").len();
             instruction.print(&mut self.out);
             if self.settings.show_encoding {

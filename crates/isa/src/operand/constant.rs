@@ -7,6 +7,7 @@ use crate::inspect::ValueType::{self, *};
 use crate::instruction::Instruction;
 use crate::isa::Isa;
 use crate::parse::Assembly;
+use crate::register::print_small;
 use crate::statement::{Evaluated, Fixup, FixupKind, Warning};
 use crate::table::{Slot, flag, model, traits};
 use gcnkit_output::Text;
@@ -118,7 +119,9 @@ impl Instruction {
                 wrap: kind.inline_code(raw).map_or(Wrap::None, |_| Wrap::Lit),
             },
             // LLVM's disassembler takes these as the bits of an f16, which no inline constant has.
-            (FIRST_FLOAT.., I16) if !self.is_parsed => Constant::plain(F16.inline_value(code)),
+            (FIRST_FLOAT.., I16) if !self.is_parsed && !self.form.is(traits::SHOWS_FLOATS) => {
+                Constant::plain(F16.inline_value(code))
+            }
             _ => Constant::plain(kind.inline_value(code)),
         }
     }
@@ -175,10 +178,11 @@ impl Constant {
 #[inline]
 fn print_inline(kind: ValueType, code: u8, out: &mut Vec<u8>) {
     match FLOATS.get(usize::from(code.wrapping_sub(FIRST_FLOAT))) {
-        None => out.decimal(kind.inline_value(code) as i8),
-        Some(_) if code == INVERSE_TWO_PI && kind.is_wide() => out.text("0.15915494309189532"),
-        Some(float) => out.text(float.0),
-    };
+        None if code < MINUS_ONE => print_small((code - ZERO).into(), out),
+        None => print_small((code - MINUS_ONE + 1).into(), out.text("-")),
+        Some(_) if code == INVERSE_TWO_PI && kind.is_wide() => _ = out.text("0.15915494309189532"),
+        Some(float) => _ = out.text(float.0),
+    }
 }
 
 #[inline]

@@ -157,12 +157,13 @@ pub fn decode(instruction: &mut Instruction, slot: &Slot) -> Option<()> {
     let data = instruction.data_dwords();
     let exists =
         contains(sizes, address) && data_slot.is_none_or(|slot| contains(slot.sizes, data));
-    let fits =
-        |slot: &Slot, count| (slot.field.get(instruction.word) & 0xff) + u64::from(count) <= 256;
-    let exists = exists
-        && data_slot.is_none_or(|slot| fits(slot, data))
-        && (is_list || fits(slot, address))
-        && !(isa.model == GFX90A && instruction.class() == Class::Atomic);
+    let fits = |slot: &Slot, count: u8| {
+        let first = slot.field.get(instruction.word) & 0xff;
+        first + u64::from(count) <= 256
+            && (count == 1 || first.is_multiple_of(2) || !isa.aligns_tuples())
+    };
+    let exists =
+        exists && data_slot.is_none_or(|slot| fits(slot, data)) && (is_list || fits(slot, address));
     let basic_data = data_slot.map_or(1, |slot| least(slot.sizes));
     let (data, address) = if exists { (data, address) } else { (basic_data, basic) };
     let places = if is_list { address.min(instruction.most_places(slot)) } else { 1 };

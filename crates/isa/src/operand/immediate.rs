@@ -4,6 +4,7 @@ use super::{Kind, answers_to};
 use crate::cursor::{Cursor, Fail, Parse};
 use crate::instruction::Instruction;
 use crate::parse::Assembly;
+use crate::register::print_small;
 use crate::statement::{Evaluated, Fixup, FixupKind};
 use crate::table::{Slot, flag, model};
 use gcnkit_output::Text;
@@ -32,7 +33,8 @@ pub fn print(instruction: &Instruction, slot: &Slot, out: &mut Vec<u8>) {
     let value = instruction.number(slot);
     let written = if instruction.is_parsed { instruction.literal.value as i64 } else { value };
     match slot.kind {
-        Kind::Small if (-16..=64).contains(&written) => _ = out.decimal(written),
+        Kind::Small if (0..=64).contains(&written) => print_small(written as u16, out),
+        Kind::Small if (-16..0).contains(&written) => _ = out.decimal(written),
         Kind::Small => _ = out.text("0x").hex(u64::from(written as u32), 1),
         Kind::Branch => _ = out.decimal(written),
         Kind::Optional if value == 0 => _ = out.pop(),

@@ -97,10 +97,26 @@ impl Instruction {
 
 #[inline(always)]
 pub fn decode(instruction: &mut Instruction, slot: &Slot) -> Option<()> {
-    // The commonest slots hold nothing but valid VGPRs.
-    if slot.flags & (VECTOR | AGPR | ACCUMULATOR | SCALAR) == VECTOR {
-        return Some(());
+    let code = slot.field.get(instruction.word) << slot.shift;
+    let is_plain = slot.is(VECTOR) | ALWAYS_VALID[code as usize % ALWAYS_VALID.len()];
+    if is_plain && !slot.is(AGPR | ACCUMULATOR | SCALAR) {
+        Some(())
+    } else {
+        decode_rare(instruction, slot)
     }
+}
+
+/// Codes that stand alone and suit any width: low SGPRs, inline integers and VGPRs.
+const ALWAYS_VALID: [bool; 512] = {
+    let (mut table, mut code) = ([false; 512], 0);
+    while code < table.len() {
+        table[code] = matches!(code, 0..=88 | 128..=208 | 256..);
+        code += 1;
+    }
+    table
+};
+
+fn decode_rare(instruction: &mut Instruction, slot: &Slot) -> Option<()> {
     if let Source::Constant(code) = instruction.source(slot)? {
         instruction.literal_size = instruction.literal_size.max(constant::literal_size(code));
     }
@@ -130,6 +146,9 @@ pub fn print(instruction: &Instruction, slot: &Slot, out: &mut Vec<u8>, symbol: 
     let word = instruction.word;
     match instruction.source(slot) {
         Some(Source::Register(register)) if !slot.is(HALF | SIGNS) => register.print(out),
+        Some(Source::Constant(code @ 0..=208)) if !slot.is(SIGNS) => {
+            constant::print(instruction, slot, code, out)
+        }
         Some(source) => {
             let signs = Signs {
                 neg: slot.neg.is_set(word),
@@ -240,7 +259,7 @@ pub fn parse(assembly: &mut Assembly, slot: &'static Slot) -> Parse<()> {
 /// `-|v0|`, `neg(abs(1.0))`, `sext(v0)`, `lit(1)` or a plain number.
 fn decorated(cursor: &mut Cursor, isa: Isa, slot: &'static Slot) -> Parse<(Body, Signs)> {
     let unsuited = Fail::unsuited(cursor.column(), slot);
-    let has_minus = slot.is(SIGNS | FOLD) && cursor.eat_minus()?;
+    let has_minus = cursor.eat_minus(slot)?;
     let is_word = cursor.peek().is_ascii_lowercase();
     let sext = is_word && !has_minus && cursor.eat_call("sext");
     let neg = is_word && !has_minus && !sext && cursor.eat_call("neg");
@@ -264,11 +283,11 @@ fn decorated(cursor: &mut Cursor, isa: Isa, slot: &'static Slot) -> Parse<(Body,
 
 impl Cursor<'_> {
     /// Takes a minus that is a modifier, and not the sign of a number or expression.
-    fn eat_minus(&mut self) -> Parse<bool> {
+    fn eat_minus(&mut self, slot: &Slot) -> Parse<bool> {
         let start = self.column();
         if !self.eat(b'-') {
             return Ok(false);
-        } else if self.peek() == b'-' {
+        } else if self.peek() == b'-' && slot.is(SIGNS | FOLD) {
             return Err(Fail::new(start, "invalid syntax, expected 'neg' modifier"));
         }
         let is_modifier = self.peek() == b'|' || self.peek_name() == b"abs" || self.at_register();
