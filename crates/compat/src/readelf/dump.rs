@@ -7,7 +7,7 @@ use super::options::Options;
 use super::tree::{Syntax, Tree};
 use super::{
     contents, dynamic, hashes, header, linker_hints, notes, relocations, sections, segments,
-    symbols, versions,
+    symbols, unwind, versions,
 };
 
 /// One dump: whether it is asked for, and how it is written in GNU's style and in LLVM's.
@@ -70,8 +70,12 @@ const DUMPS: &[Dump] = &[
     },
     Dump {
         is_wanted: |options| options.unwind,
-        gnu: |file, _, _| unwind(file),
-        llvm: |file, _, _| unwind(file),
+        gnu: |file, _, out| unwind::write(file, out),
+        llvm: |file, _, tree| match tree.is_json() {
+            false => unwind::write(file, tree.out),
+            true if file.object.section_by_name(".eh_frame").is_none() => {}
+            true => file.warn(".eh_frame has no JSON form, and is left out"),
+        },
     },
     Dump {
         is_wanted: |options| options.symbols || options.dynamic_symbols,
@@ -124,13 +128,6 @@ const DUMPS: &[Dump] = &[
         llvm: |file, _, tree| linker_hints::llvm_stack_sizes(file, tree),
     },
 ];
-
-/// AMDGPU has no exceptions, so compilers write no `.eh_frame`, which is all that `--unwind` shows.
-fn unwind(file: &File) {
-    if file.object.section_by_name(".eh_frame").is_some() {
-        file.warn("--unwind does not decode .eh_frame: use dwarfdump --eh-frame");
-    }
-}
 
 /// Appends the dumps of `file`. GNU's style gives its name only if `shows_name` is set.
 pub fn write(file: &File, name: &str, shows_name: bool, options: &Options, out: &mut Vec<u8>) {

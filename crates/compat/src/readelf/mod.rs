@@ -20,6 +20,7 @@ mod sections;
 mod segments;
 mod symbols;
 mod tree;
+mod unwind;
 mod versions;
 
 pub(crate) use batches::{Found, Output, Run};

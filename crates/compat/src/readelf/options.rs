@@ -99,7 +99,7 @@ const OPTIONS: &[Opt<Key>] = &[
     Opt::flag(On(|o| &mut o.hash_symbols), "hash-symbols", "The symbols in the hash tables"),
     Opt::flag(On(|o| &mut o.addrsig), "addrsig", "The symbols whose addresses are significant"),
     Opt::flag(On(|o| &mut o.stack_sizes), "stack-sizes", "The .stack_sizes sections"),
-    Opt::flag(On(|o| &mut o.unwind), "u unwind", "Exception tables, of which AMDGPU has none"),
+    Opt::flag(On(|o| &mut o.unwind), "u unwind", "The .eh_frame section"),
     Opt::flag(Ignored, "A arch-specific", "Attributes, of which AMDGPU has none"),
     Opt::flag(Ignored, "W wide", "Lines are never cut, with or without this"),
     Opt::value(Apply(set_style), "elf-output-style", "STYLE", "GNU, LLVM or JSON"),
