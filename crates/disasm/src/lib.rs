@@ -44,6 +44,10 @@ pub struct Options<'a> {
     pub source: bool,
     /// Whether each instruction has its address in a comment.
     pub addresses: bool,
+    /// Whether each instruction has the number of live registers in a comment.
+    pub live: bool,
+    /// Whether to print each function's control-flow graph in Graphviz's DOT, instead of source.
+    pub graph: bool,
 }
 
 /// Why a code object can't be disassembled.

@@ -75,8 +75,14 @@ fn damaged_objects_cause_no_panic() {
                 let value = [random.u8(..), 0, 0xff][random.usize(..3)];
                 bytes[at..at + [1, 1, 8][random.usize(..3)]].fill(value);
             }
-            let kernels = (round % 3 == 0).then_some(&[&b"sum_primes"[..]][..]);
-            let options = Options { kernels, source: round % 4 == 0, addresses: true };
+            let kernels = (round % 3 == 0).then_some::<&[&[u8]]>(&[b"sum_primes"]);
+            let options = Options {
+                kernels,
+                source: round % 4 == 0,
+                addresses: true,
+                live: round % 5 == 0,
+                graph: round % 7 == 0,
+            };
             printed += usize::from(source(&bytes, &options).is_ok());
         }
     }

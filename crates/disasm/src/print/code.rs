@@ -4,9 +4,10 @@ use gcnkit_isa::Instruction;
 use gcnkit_object::{Field, RelocationKind};
 use gcnkit_output::Text;
 
+use super::flow::Pressures;
 use super::{Marks, Printer};
 use crate::Location;
-use crate::program::{Base, Place, Reference};
+use crate::program::{Base, Piece, Place, Reference};
 
 /// Where comments after instructions start, counting the tab as one.
 const COMMENT_COLUMN: usize = 56;
@@ -16,7 +17,10 @@ impl Printer<'_, '_> {
         let (program, piece) = (self.program, marks.piece);
         let section = program.sections[piece.start.section].header.index;
         let mut references = program.references.range(piece.start..piece.end).peekable();
-        let mut shown = Location::default();
+        let (mut shown, pressures) = (Location::default(), self.pressures(piece));
+        if let Some(pressures) = &pressures {
+            pressures.write_peak(out);
+        }
         self.in_wave_size(piece, out, |out| {
             for (place, bytes, instruction) in program.instructions(piece) {
                 let end = place.plus(bytes.len());
@@ -27,7 +31,9 @@ impl Printer<'_, '_> {
                 let mut within = std::iter::from_fn(|| references.next_if(|(at, _)| **at < end));
                 let (first, more) = (within.next(), within.count());
                 match instruction.filter(|_| marks.next >= end.offset && more == 0) {
-                    Some(instruction) => self.instruction(place, &instruction, first, out),
+                    Some(instruction) => {
+                        self.instruction(piece, place, &instruction, first, pressures.as_ref(), out)
+                    }
                     None => self.data(place..end, marks, out),
                 }
             }
@@ -35,14 +41,16 @@ impl Printer<'_, '_> {
     }
 
     #[inline]
-    fn instruction(
+    pub(super) fn instruction(
         &self,
+        piece: &Piece,
         place: Place,
         instruction: &Instruction,
         reference: Option<(&Place, &Reference)>,
+        pressures: Option<&Pressures>,
         out: &mut Vec<u8>,
     ) {
-        let is_exact = instruction.round_trips();
+        let is_exact = self.exactness.holds_for(instruction, piece.wave_size);
         let reference = reference.map(|(at, reference)| (at.offset - place.offset, reference));
         let operand = reference.filter(|&(at, r)| is_exact && self.is_operand(instruction, at, r));
         if let (Some((distance, reference)), None) = (reference, operand) {
@@ -61,14 +69,19 @@ impl Printer<'_, '_> {
         } else {
             instruction.print(out);
         }
-        if self.addresses {
-            out.spaces((start + COMMENT_COLUMN).saturating_sub(out.len()));
-            out.text(" ; ").hex(self.program.address(place), 0);
+        if self.options.addresses || pressures.is_some() {
+            out.spaces((start + COMMENT_COLUMN).saturating_sub(out.len())).text(" ;");
+        }
+        if self.options.addresses {
+            out.text(" ").hex(self.program.address(place), 0);
+        }
+        if let Some(pressures) = pressures {
+            pressures.write(place.offset, out);
         }
         out.push(b'\n');
     }
 
-    fn branch_label(&self, target: Place, out: &mut Vec<u8>) {
+    pub(super) fn branch_label(&self, target: Place, out: &mut Vec<u8>) {
         match self.program.branch_symbol(target) {
             Some(index) => out.text(&self.program.symbols[index].name),
             None => self.label(target, out),

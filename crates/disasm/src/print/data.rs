@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use gcnkit_object::{RelocationKind, elf};
+use gcnkit_object::RelocationKind;
 use gcnkit_output::Text;
 
 use super::{Marks, Printer};
@@ -24,7 +24,7 @@ impl Printer<'_, '_> {
             let here = references.next_if(|(at, _)| **at == place);
             end = references.next().map_or(end, |(at, _)| *at);
             let length = (end.offset - place.offset) as usize;
-            if section.header.kind == elf::SHT_NOBITS {
+            if section.is_blank {
                 out.text("\t.zero ").decimal(length).push(b'\n');
             } else if let Some(size) = here.and_then(|(_, r)| self.pointer(r, length, out)) {
                 end = place.plus(size);

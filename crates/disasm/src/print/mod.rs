@@ -3,10 +3,13 @@
 mod code;
 mod data;
 mod declarations;
+mod exactness;
+mod flow;
 mod notes;
 
 use std::io::Write;
 
+use exactness::Exactness;
 use gcnkit_object::descriptor::ENTRY_OFFSET;
 use gcnkit_output::{Text, ordered};
 
@@ -25,7 +28,7 @@ pub fn write(
     let (lines, source) = (options.source, options.source);
     let style = SourceStyle { lines, source, ..SourceStyle::default() };
     let (lacks_lines, mut warnings) = SourceLines::with(program.object, style, |source| {
-        write_all(program, source, options.addresses, out)?;
+        write_all(program, source, options, out)?;
         Ok::<_, Error>(source.is_some_and(|source| !source.has_debug_info()))
     });
     if lacks_lines? {
@@ -37,7 +40,7 @@ pub fn write(
 fn write_all(
     program: &Program,
     source: Option<&SourceLines>,
-    addresses: bool,
+    options: &Options,
     out: &mut dyn Write,
 ) -> Result<(), Error> {
     let selected: Vec<_> =
@@ -50,8 +53,16 @@ fn write_all(
             .map(declarations::section)
             .collect::<Result<_, _>>()?,
         source,
-        addresses,
+        options,
+        exactness: Exactness::new(program.object.data().len()),
     };
+    if options.graph {
+        out.write_all(b"digraph code {\n  node [shape=box, fontname=monospace];\n")?;
+        ordered::write(out, program.batches(&selected), |batch, text| {
+            batch.iter().for_each(|&index| printer.cluster(index, text));
+        })?;
+        return Ok(out.write_all(b"}\n")?);
+    }
     let notes = notes::text(program)?;
     out.write_all(&declarations::preamble(program))?;
     let mut previous = None;
@@ -72,7 +83,8 @@ struct Printer<'p, 's> {
     /// The lines that open each section.
     section_lines: Vec<Vec<u8>>,
     source: Option<&'p SourceLines<'s>>,
-    addresses: bool,
+    options: &'p Options<'p>,
+    exactness: Exactness,
 }
 
 /// The symbols and labels of a piece that are yet to be printed, in order.

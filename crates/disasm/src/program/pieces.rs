@@ -33,6 +33,8 @@ pub struct Piece {
     /// The word that pads up to it, if that is needed where it now is.
     pub padding: Option<u32>,
     pub wave_size: u32,
+    /// Whether a descriptor launches it.
+    pub is_kernel: bool,
     pub is_selected: bool,
 }
 
@@ -107,7 +109,8 @@ impl<'a> Program<'a> {
             let mut piece = self.piece(start..end, Some(symbol));
             let gap = start.offset - done.offset;
             if piece.content == Content::Code {
-                let wanted = if entries.contains(&start) { KERNEL_ALIGN } else { (gap + 1).max(4) };
+                piece.is_kernel = entries.contains(&start);
+                let wanted = if piece.is_kernel { KERNEL_ALIGN } else { (gap + 1).max(4) };
                 piece.align = piece.align.min(wanted.next_power_of_two());
             }
             piece.padding = self.filler(done..start).filter(|_| gap < piece.align);
@@ -140,7 +143,17 @@ impl<'a> Program<'a> {
             _ => natural,
         };
         let wave_size = self.isa.wave_size();
-        Piece { start, end, content, symbol, align, padding: None, wave_size, is_selected: false }
+        Piece {
+            start,
+            end,
+            content,
+            symbol,
+            align,
+            padding: None,
+            wave_size,
+            is_kernel: false,
+            is_selected: false,
+        }
     }
 
     /// The word that `places` are filled with, if nothing else is there. Only code has padding

@@ -5,8 +5,13 @@ use object::read::elf::{Dyn, ProgramHeader};
 use object::{LittleEndian as LE, U32};
 use rustc_hash::FxHashMap;
 
-/// Made by the linker, or stale once an instruction moves.
-const LEFT_OUT: [&str; 5] = [".got", ".got.plt", ".relro_padding", ".eh_frame", ".eh_frame_hdr"];
+/// What a linker makes.
+const LEFT_OUT: [&str; 3] = [".got", ".got.plt", ".relro_padding"];
+
+/// Frame information goes stale once an instruction moves. But it lies between the constants and
+/// the code, whose bytes depend on their distance, so in a linked object zeros take its place.
+const BLANKED: [(&str, &str); 2] =
+    [(".eh_frame", ".was.eh_frame"), (".eh_frame_hdr", ".was.eh_frame_hdr")];
 
 pub struct Section<'a> {
     pub header: gcnkit_object::Section<'a>,
@@ -16,6 +21,8 @@ pub struct Section<'a> {
     pub group: Option<&'a [u8]>,
     /// Whether an earlier section has the same name and group.
     pub is_repeat: bool,
+    /// Whether it is written as zeros.
+    pub is_blank: bool,
 }
 
 impl Section<'_> {
@@ -33,12 +40,13 @@ impl Section<'_> {
     }
 }
 
-fn is_kept(header: &gcnkit_object::Section) -> bool {
+fn is_kept(object: &CodeObject, header: &gcnkit_object::Section) -> bool {
     let is_content = matches!(
         header.kind,
         elf::SHT_PROGBITS | elf::SHT_NOBITS | elf::SHT_INIT_ARRAY | elf::SHT_FINI_ARRAY
     );
     let is_wanted = match header.has(elf::SHF_ALLOC) {
+        true if header.name.starts_with(b".eh_frame") => !object.is_relocatable(),
         true => !LEFT_OUT.iter().any(|name| name.as_bytes() == header.name),
         false => header.name.starts_with(b".AMDGPU.") && header.size > 0,
     };
@@ -48,7 +56,7 @@ fn is_kept(header: &gcnkit_object::Section) -> bool {
 pub fn read<'a>(object: &CodeObject<'a>) -> Result<Vec<Section<'a>>, Error> {
     let headers = match object.sections().len() {
         0 => from_segments(object),
-        _ => object.sections().filter(is_kept).collect(),
+        _ => object.sections().filter(|header| is_kept(object, header)).collect(),
     };
     let (groups, mut seen) = (groups(object)?, rustc_hash::FxHashSet::default());
     let describe = |mut header: gcnkit_object::Section<'a>| {
@@ -56,9 +64,12 @@ pub fn read<'a>(object: &CodeObject<'a>) -> Result<Vec<Section<'a>>, Error> {
         if !object.is_relocatable() || header.entry_size == 0 {
             header.flags.remove(elf::SHF_MERGE | elf::SHF_STRINGS);
         }
+        let blanked = BLANKED.iter().find(|names| names.0.as_bytes() == header.name);
+        header.name = blanked.map_or(header.name, |names| names.1.as_bytes());
+        let is_blank = blanked.is_some() || header.kind == elf::SHT_NOBITS;
         let group = groups.get(&header.index).copied();
         let is_repeat = !seen.insert((header.name, group));
-        Ok(Section { header, data: object.section_data(&header)?, group, is_repeat })
+        Ok(Section { header, data: object.section_data(&header)?, group, is_repeat, is_blank })
     };
     headers.into_iter().map(describe).collect()
 }

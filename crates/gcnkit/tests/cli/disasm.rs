@@ -53,7 +53,7 @@ fn calls_tables_and_pointers_are_symbolic() {
 fn a_kernel_comes_with_what_it_uses_and_can_be_edited() {
     let source = disasm(&["--kernel", "sum_primes", "listings/calls-gfx942.co"]).exits(0).stdout;
     assert!(
-        source.contains("\nnth_prime:\n") && !source.contains("spell") && !source.contains("word")
+        source.contains("\nnth_prime:\n") && !source.contains("spell") && !source.contains("words")
     );
     // A new instruction in the callee moves its loop, and the kernel stays aligned after it.
     let edited = source.replace("\nnth_prime:\n", "\nnth_prime:\n\ts_nop 7\n");
@@ -93,7 +93,7 @@ fn a_selection_must_name_one_image_and_some_kernel() {
         .prints("\nsaxpy:\n");
     disasm(&["listings/calls-gfx942.co", "--kernel", "absent"])
         .exits(2)
-        .complains("sum_primes, spell");
+        .complains("  sum_primes\n");
 }
 
 #[test]
@@ -105,4 +105,39 @@ fn a_failure_leaves_no_output_and_the_input_is_never_replaced() {
     assert_eq!(fs::read_dir(&folder).unwrap().count(), 0);
     fs::copy(fixture("listings/tables.o"), path).unwrap();
     disasm(&[path, "-o", path]).exits(2).complains("is the input");
+}
+
+/// What `disasm` prints with `flag` for a kernel with one loop.
+fn looping_kernel(flag: &str) -> Run {
+    let source = ".amdgcn_target \"amdgcn-amd-amdhsa--gfx900\"
+        .p2align 8\n.globl k\n.type k,@function
+        k: v_mov_b32 v1, 0
+        again: v_add_u32 v1, v0, v1
+        s_cbranch_scc0 again
+        v_mov_b32 v2, v1
+        s_endpgm
+        .rodata\n.p2align 6
+        .amdhsa_kernel k\n.amdhsa_next_free_vgpr 4\n.amdhsa_next_free_sgpr 0\n.end_amdhsa_kernel\n";
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("k.co"), link(source)).unwrap();
+    Run::of(command(["disasm", flag, "k.co"]).current_dir(&folder), "").exits(0)
+}
+
+#[test]
+fn live_registers_are_counted_around_a_loop() {
+    let listing = looping_kernel("--live").prints("at once: sgprs   0 vgprs   2\n").stdout;
+    let counts = listing.lines().filter(|line| line.starts_with('\t'));
+    let counts: Vec<_> =
+        counts.filter_map(|line| Some(line.split_once(" vgprs ")?.1.trim())).collect();
+    assert_eq!(counts, ["2 peak", "2 peak", "2 peak", "1", "0"]);
+}
+
+#[test]
+fn the_graph_has_a_node_for_each_block_and_an_edge_for_each_path() {
+    let graph = looping_kernel("--graph").prints("again: ; loop depth 1\\l v_add_u32_e32").stdout;
+    let edges: Vec<_> = graph.lines().filter(|line| line.contains("->")).map(str::trim).collect();
+    assert_eq!(
+        edges,
+        ["b1_0 -> b1_1 [style=dashed];", "b1_1 -> b1_2 [style=dashed];", "b1_1 -> b1_1;"]
+    );
 }

@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use gcnkit::container::Format;
 use gcnkit::disasm::{self, Options, disassemble};
 use gcnkit::inspect::KernelFilter;
@@ -27,6 +27,12 @@ pub struct Args {
     /// Give each instruction's address, as a comment
     #[arg(long)]
     addresses: bool,
+    /// Give the number of live registers at each instruction, as a comment
+    #[arg(long)]
+    live: bool,
+    /// Print the control-flow graph for Graphviz's `dot`, instead of source
+    #[arg(long)]
+    graph: bool,
     #[command(flatten)]
     images: ImageFlags,
     #[command(flatten)]
@@ -42,8 +48,8 @@ pub fn run(args: Args, console: &mut Console) -> Result<Status> {
     let object = CodeObject::parse(&bytes).with_context(|| image.to_string())?;
     let kernels = filter.map(|filter| matching(&object, filter)).transpose();
     let kernels = kernels.with_context(|| image.to_string())?;
-    let options =
-        Options { kernels: kernels.as_deref(), source: args.source, addresses: args.addresses };
+    let Args { source, addresses, live, graph, .. } = args;
+ let options = Options { kernels: kernels.as_deref(), source, addresses, live, graph };
     let write = |out: &mut dyn Write| match disassemble(object, &options, out) {
         Err(disasm::Error::Io(error)) => Err(error.into()),
         other => other.with_context(|| image.to_string()),
@@ -60,26 +66,16 @@ pub fn run(args: Args, console: &mut Console) -> Result<Status> {
             warnings
         }
     };
-    console.out.flush()?;
     for warning in warnings {
-        writeln!(console.err, "gcnkit: warning: {image}: {warning}")?;
+        console.note(format_args!("{image}: {warning}"));
     }
     Ok(Status::Fine)
 }
 
 /// The symbol names of the kernels that `filter` picks.
 fn matching<'a>(object: &CodeObject<'a>, filter: &KernelFilter) -> Result<Vec<&'a [u8]>> {
-    const LISTED: usize = 10;
-    let symbols = object.symbols()?;
-    let names = symbols.iter().filter_map(|symbol| str::from_utf8(symbol.name.strip_suffix(b".kd")?).ok());
-    let picked = filter.keep(names.clone(), |name| name);
-    if picked.is_empty() {
-        let some: Vec<_> = names.clone().take(LISTED).map(gcnkit::demangle::demangle).collect();
-        match names.count() {
-            0 => bail!("it has no kernels"),
-            1..=LISTED => bail!("no kernel matches `{filter}`; it has {}", some.join(", ")),
-            count => bail!("none of its {count} kernels matches `{filter}`; `gcnkit kernels` lists them"),
-        }
-    }
+    let descriptors = object.symbols()?.iter().filter_map(|symbol| symbol.name.strip_suffix(b".kd"));
+    let picked = filter.keep(descriptors.filter_map(|name| str::from_utf8(name).ok()), |name| name);
+    ensure!(!picked.is_empty(), "no kernel that matches `{filter}` has a descriptor");
     Ok(picked.into_iter().map(str::as_bytes).collect())
 }
