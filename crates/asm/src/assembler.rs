@@ -91,7 +91,7 @@ pub(crate) struct Assembler<'a> {
     pub scratch: Vec<u8>,
 
     /// How many statements have begun. The emitter's late errors name statements by this number.
-    ordinal: u32,
+    pub ordinal: u32,
     /// The statements whose sites are wanted, last first.
     pub watched: Vec<u32>,
     pub sightings: FxHashMap<u32, Vec<Site>>,
@@ -137,9 +137,6 @@ impl<'a> Assembler<'a> {
         let result = blame(0, self.begin()).and_then(|()| {
             self.read(&scope);
             match self.stop {
-                None if !self.conditions.is_empty() => {
-                    Err(SyntaxError::new(scope.text.len(), "an .if has no .endif"))
-                }
                 None | Some(Stop::End) => self.require_target(0),
                 _ => Ok(()),
             }

@@ -4,7 +4,7 @@
 pub const NESTING: usize = 256;
 
 /// How many bytes of text macros, repetitions and included files may come to, together.
-pub const EXPANSION: u64 = 1 << 29;
+pub const EXPANSION: u64 = 1 << 28;
 
 /// What each expansion counts towards [`EXPANSION`] beyond its text, so that empty ones end too.
 pub const EXPANSION_OVERHEAD: u64 = 32;

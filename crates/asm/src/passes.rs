@@ -116,9 +116,32 @@ pub(crate) fn run(source: &Source, options: &Options) -> Outcome {
                 plan.adopt(assembler.wave_sizes);
                 infers_wave_size = false;
             }
-            stop => return finish(assembler, matches!(stop, Some(Stop::Fatal))),
+            Some(Stop::Fatal) => return finish(assembler, true),
+            Some(_) => return finish(assembler, false),
+            None => {
+                let is_cut_short = report_open_conditions(&mut assembler);
+                return finish(assembler, is_cut_short);
+            }
         }
     }
+}
+
+/// Reports each `.if` that has no `.endif`, and says whether there was one.
+fn report_open_conditions(assembler: &mut Assembler) -> bool {
+    let error = Error::Invalid("this .if has no .endif");
+    let open = assembler.conditions.iter().take(crate::limits::DIAGNOSTICS);
+    let errors: Vec<_> = open
+        .map(|condition| LateError { origin: condition.ordinal, error: error.clone() })
+        .collect();
+    if !errors.is_empty() {
+        assembler.diagnostics.extend(locate(
+            assembler.source,
+            assembler.options,
+            assembler.plan.clone(),
+            &errors,
+        ));
+    }
+    !errors.is_empty()
 }
 
 fn finish(assembler: Assembler, was_stopped: bool) -> Outcome {

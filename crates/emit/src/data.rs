@@ -9,8 +9,9 @@ use crate::{Emitter, Error, Expr, SIZE_LIMIT, Section, SectionType};
 /// Each size of number, with its directive.
 const DIRECTIVES: [(u8, &str); 4] = [(1, ".byte"), (2, ".short"), (4, ".long"), (8, ".quad")];
 
-/// Longer runs of one pattern aren't written out until the end, and in `.bss` never are.
-const LONGEST_INLINE_FILL: u64 = 1 << 16;
+/// Past this many bytes, filling and padding aren't written out until the end, and in `.bss` never
+/// are. So a source that runs away meets the limit before it has used much memory.
+const MOST_INLINE_FILL: u64 = 1 << 24;
 
 /// Bytes that repeat: the low `size` bytes of `value`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -167,9 +168,10 @@ impl Emitter {
         let size =
             u64::try_from(known).map_err(|_| Error::Expression("invalid number of bytes"))?;
         let size = size.saturating_mul(pattern.size.into());
-        if !self.section().is_nobits() {
-            self.reserve(size)?;
-        } else if size > LONGEST_INLINE_FILL {
+        let is_stored = !self.section().is_nobits();
+        self.reserve(if is_stored { size } else { 0 })?;
+        self.filled = self.filled.saturating_add(size);
+        if self.filled > MOST_INLINE_FILL && size > size_of::<Gap>() as u64 {
             self.add_gap(GapKind::Fill { count: known.into(), pattern });
             return Ok(());
         }
@@ -224,13 +226,16 @@ impl Emitter {
         let kind = GapKind::Align { alignment, pattern, most: most.unwrap_or(u64::MAX) };
         let part = &self.parts[self.part as usize];
         // Padding whose size is known now keeps later distances known too.
-        if part.number != 0 || !part.gaps.is_empty() || alignment > LONGEST_INLINE_FILL {
+        if part.number != 0
+            || !part.gaps.is_empty()
+            || self.filled.saturating_add(alignment) > MOST_INLINE_FILL
+        {
             self.add_gap(kind);
             return Ok(());
         }
         let start = part.data.len();
         let gap = Gap::padding(kind, start as u64);
-        self.reserve(gap.size)?;
+        self.filled += gap.size;
         let data = &mut self.parts[self.part as usize].data;
         data.resize(start + gap.size as usize, 0);
         gap.write(&mut data[start..])
@@ -244,7 +249,7 @@ impl Emitter {
         }
     }
 
-    /// Adds a relocation at `place`, which is a label or an offset from here. No bytes are added.
+    /// Adds a relocation at `place`, which is a label or an offset in the current section.
     pub fn relocation(&mut self, place: Expr, kind: &'static RelocationKind, target: Option<Expr>) {
         if let Some(mut text) = self.printer() {
             text.text("\t.reloc ").expr(place).text(", ").text(kind.name);
@@ -258,7 +263,10 @@ impl Emitter {
         let fixup = Fixup {
             place: self.place(),
             value: target,
-            kind: FixupKind::Given(kind.number as u8),
+            kind: FixupKind::Given {
+                kind: kind.number as u8,
+                at_number: matches!(place, Expr::Constant(_)),
+            },
             origin: self.origin,
         };
         self.given_relocations.push((place, fixup));

@@ -46,7 +46,10 @@ pub struct Emitter {
     pub(crate) section_stack: Vec<(u32, Option<u32>)>,
     /// Each with the place that it asks for.
     pub(crate) given_relocations: Vec<(Expr, Fixup)>,
+    /// The bytes that count towards the size limit before the end.
     pub(crate) reserved: u64,
+    /// The bytes of filling and padding so far.
+    pub(crate) filled: u64,
     /// Changes whenever bytes are added, in text as in an object.
     pub(crate) progress: u64,
     pub(crate) is_identified: bool,
@@ -89,6 +92,7 @@ impl Emitter {
             section_stack: Vec::new(),
             given_relocations: Vec::new(),
             reserved: 0,
+            filled: 0,
             progress: 0,
             is_identified: false,
             is_laid_out: false,

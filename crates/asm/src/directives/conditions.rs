@@ -6,6 +6,8 @@ use crate::assembler::{Assembler, Result, Statement};
 
 /// An `.if` that hasn't ended.
 pub(crate) struct Condition {
+    /// The number of its statement.
+    pub ordinal: u32,
     /// Whether statements were being skipped before it.
     was_skipping: bool,
     /// Whether no later branch can be taken.
@@ -31,6 +33,7 @@ impl Assembler<'_> {
         wanted: bool,
     ) -> Result {
         self.conditions.push(Condition {
+            ordinal: self.ordinal,
             was_skipping: self.is_skipping,
             is_decided: self.is_skipping,
             has_else: false,

@@ -100,7 +100,17 @@ impl Assembler<'_> {
     pub(super) fn space(&mut self, statement: &mut Statement) -> Result {
         let count = self.expression(statement)?;
         let byte = self.optional_absolute(statement)?.unwrap_or(0);
-        statement.check(self.emitter.space(count, byte as u8))
+        let result = self.emitter.space(count, byte as u8);
+        self.stop_if_full(statement.start, result)
+    }
+
+    /// Once the object is too large, everything that follows would be an error too.
+    fn stop_if_full(&mut self, at: usize, result: std::result::Result<(), Error>) -> Result {
+        if result == Err(Error::TooLarge) {
+            Err(self.fatal(at, Error::TooLarge))
+        } else {
+            blame(at, result)
+        }
     }
 
     pub(super) fn fill(&mut self, statement: &mut Statement) -> Result {
@@ -126,7 +136,8 @@ impl Assembler<'_> {
         if size > 4 && u32::try_from(value).is_err() {
             self.warn(statement, at, "'.fill' directive pattern has been truncated to 32-bits");
         }
-        blame(at, self.emitter.fill(count, Pattern { value, size: size.min(8) as u8 }))
+        let result = self.emitter.fill(count, Pattern { value, size: size.min(8) as u8 });
+        self.stop_if_full(at, result)
     }
 
     /// `.ds`, or `.dcb` if a value follows the count.

@@ -45,11 +45,10 @@ impl Assembler<'_> {
 
     pub(super) fn include(&mut self, statement: &mut Statement) -> Result {
         let source = self.find_file(statement, Source::open)?;
-        // LLVM's text shows the end of this line as an empty one, before the file's.
+        // LLVM's text shows the end of this line as an empty one twice: here, and after the file.
         if statement.cursor.peek() == b'\n' {
             self.emitter.verbatim("\n");
         }
-        statement.cursor.end_statement()?;
         self.charge(statement, 1, source.text().len())?;
         self.read_nested(statement, source.text(), Kind::File(&source))
     }

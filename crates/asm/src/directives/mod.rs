@@ -120,7 +120,7 @@ static DIRECTIVES: &[(&str, Form, Handler)] = &[
     (".irp",                                Block, |a, s| a.repeat_for_each(s, false)),
     (".irpc",                               Block, |a, s| a.repeat_for_each(s, true)),
     (".endr",                               Line, |_, s| Err(s.error("unmatched '.endr' directive"))),
-    (".include",                            Block, |a, s| a.include(s)),
+    (".include",                            Spaced, |a, s| a.include(s)),
     (".incbin",                             Line, |a, s| a.include_bytes(s)),
     (".end",                                Line, |a, _| { a.stop = Some(Stop::End); Ok(()) }),
     (".abort",                              Line, |a, s| Err(a.fatal(s.start, ".abort stops the assembly"))),

@@ -84,6 +84,14 @@ impl std::ops::Index<Compound> for Nodes {
 }
 
 impl Nodes {
+    pub(crate) fn mark(&self) -> usize {
+        self.0.len()
+    }
+
+    pub(crate) fn release(&mut self, mark: usize) {
+        self.0.truncate(mark);
+    }
+
     fn add(&mut self, node: Node) -> Result<Expr, Error> {
         let depth = node.operands().map(Expr::depth).max().unwrap_or(0) + 1;
         if depth > MAX_DEPTH {
@@ -191,9 +199,7 @@ impl Emitter {
             self.symbols.enlist(symbol);
         });
     }
-}
 
-impl Emitter {
     /// The first symbol in `expr` that has no definition yet, for a message.
     pub fn undefined_name(&self, expr: Expr) -> Option<String> {
         let mut first = None;

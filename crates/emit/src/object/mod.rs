@@ -31,7 +31,7 @@ impl Part {
         let size = match fixup.kind {
             FixupKind::Data { size, .. } => size.into(),
             FixupKind::Branch => 2,
-            FixupKind::Given(_) => 0,
+            FixupKind::Given { .. } => 0,
         };
         let start = fixup.place.offset as usize;
         if let Some(bytes) = self.data.get_mut(start..start + size) {
@@ -58,7 +58,11 @@ pub(crate) enum FixupKind {
     /// The low half of a branch instruction.
     Branch,
     /// A relocation of this type, whatever the value is.
-    Given(u8),
+    Given {
+        kind: u8,
+        /// Whether its place is a number rather than a label. Such relocations come first.
+        at_number: bool,
+    },
 }
 
 /// Whether `size` bytes hold `value`, as a signed or an unsigned number.

@@ -71,7 +71,13 @@ impl Emitter {
         let parts: Vec<u32> =
             self.sections.iter().flat_map(|section| &section.parts).map(|part| part.1).collect();
         for part in parts.into_iter().map(|part| part as usize) {
-            for fixup in std::mem::take(&mut self.parts[part].fixups) {
+            let mut fixups = std::mem::take(&mut self.parts[part].fixups);
+            // LLVM's order: given relocations follow the others that lie between the same gaps.
+            fixups.sort_by_key(|fixup| match fixup.kind {
+                FixupKind::Given { at_number: true, .. } => None,
+                _ => Some(fixup.place.gaps),
+            });
+            for fixup in fixups {
                 match self.resolve(fixup) {
                     Ok(Resolved::Number(value)) => self.parts[part].patch(fixup, value),
                     Ok(Resolved::Relocation(relocation)) => {
@@ -93,11 +99,9 @@ impl Emitter {
     fn given_place(&self, place: Expr, mut fixup: Fixup) -> Result<Fixup, Error> {
         let value = self.evaluate(place)?;
         let unusable = || Error::Expression(".reloc offset is not absolute nor a label");
-        if value.as_number().is_none() {
-            let label = value.plus.filter(|_| value.minus.is_none());
-            fixup.place =
-                label.and_then(|label| self.symbols[label].place()).ok_or_else(unusable)?;
-        }
+        let start = self.sections[self.section_of(fixup.place)].symbol;
+        let label = Some(value.plus.unwrap_or(start)).filter(|_| value.minus.is_none());
+        fixup.place = label.and_then(|label| self.symbols[label].place()).ok_or_else(unusable)?;
         let offset = i64::from(fixup.place.offset).saturating_add(value.constant);
         fixup.place.offset = offset.try_into().map_err(|_| unusable())?;
         Ok(fixup)
@@ -110,7 +114,7 @@ impl Emitter {
         let (size, mut pc_relative) = match fixup.kind {
             FixupKind::Data { size, pc_relative } => (size, pc_relative),
             FixupKind::Branch => (2, true),
-            FixupKind::Given(kind) => return self.relocation_to(value, offset, kind.into()),
+            FixupKind::Given { kind, .. } => return self.relocation_to(value, offset, kind.into()),
         };
         if let Some(value) = value.as_number() {
             return number(value, size, is_branch);

@@ -44,14 +44,29 @@ impl Emitter {
     /// constant, and `.` for the current place.
     #[inline]
     pub fn parse_expression(&mut self, cursor: &mut Cursor) -> Parsed {
+        let mark = self.nodes.mark();
         let expr = self.operations(cursor, 0, 0)?;
-        Ok(self.folded(expr))
+        Ok(self.folded_since(mark, expr))
     }
 
     /// Reads an expression up to its first binary operator.
     pub(crate) fn parse_primary(&mut self, cursor: &mut Cursor) -> Parsed {
+        let mark = self.nodes.mark();
         let expr = self.primary(cursor, 0)?;
-        Ok(self.folded(expr))
+        Ok(self.folded_since(mark, expr))
+    }
+
+    /// `expr`, as a constant if it is one, in which case the operations made since `mark` are freed.
+    #[inline]
+    fn folded_since(&mut self, mark: usize, expr: Expr) -> Expr {
+        if !matches!(expr, Expr::Compound(_)) {
+            return self.folded(expr);
+        }
+        let expr = self.folded(expr);
+        if let Expr::Constant(_) = expr {
+            self.nodes.release(mark);
+        }
+        expr
     }
 
     /// Reads operands joined by operators that bind more tightly than `floor`.
