@@ -85,6 +85,7 @@ impl Linked<'_> {
         }
         self.fill(Role::DynamicSymbols, table);
         self.set_first_global(Role::DynamicSymbols, 1);
+        self.references.got_address = self.section(Role::Got).map_or(0, |got| got.address);
         self.fill(Role::Got, self.got());
         self.fill(Role::Relocations, self.relocation_table());
         self.fill(Role::Dynamic, self.dynamic_section(exports));
@@ -127,8 +128,7 @@ impl Linked<'_> {
 
     /// Sorted by symbol, which puts the relative ones first, and then by place.
     fn relocation_table(&self) -> Vec<u8> {
-        let got = self.section(Role::Got).map_or(0, |got| got.address);
-        let slots = (got..).step_by(8).zip(&self.references.got);
+        let slots = (self.references.got_address..).step_by(8).zip(&self.references.got);
         let slots = slots.map(|(place, &subject)| {
             (place, RelocationKind::ABS64, subject, 0, self.slot_resolver(subject))
         });

@@ -160,7 +160,11 @@ fn entries<'a>(file: &File<'a>, file_index: u32, number: u32) -> Result<Vec<Entr
     }
     file.for_each_fixup(section, |fixup| {
         let index = entries.partition_point(|entry| entry.range.end <= fixup.offset);
-        entries.get_mut(index).into_iter().for_each(|entry| entry.fixups.push(fixup));
+        entries
+            .get_mut(index)
+            .filter(|_| fixup.kind.size() > 0)
+            .into_iter()
+            .for_each(|entry| entry.fixups.push(fixup));
         Ok(())
     })?;
     entries.iter_mut().for_each(|entry| entry.fixups.sort_by_key(|fixup| fixup.offset));

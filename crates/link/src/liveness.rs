@@ -96,7 +96,7 @@ impl<'a> Linked<'a> {
                 let id = (file_index, index as u32);
                 let owner = file.owner_of(index);
                 let section = &mut file.sections[index];
-                section.pieces.iter_mut().for_each(|piece| piece.live = false);
+                section.pieces.iter_mut().for_each(|piece| piece.set_live(false));
                 if let Some(owner) = owner {
                     marker.attachments.entry((file_index, owner as u32)).or_default().push(id.1);
                 } else if is_root(
@@ -117,13 +117,13 @@ impl<'a> Linked<'a> {
         if let Definition::Section { file, section, offset } = self.referent(subject, addend).0 {
             let section = self.keep(marker, (file, section));
             if let Some(piece) = section.piece_at(offset) {
-                section.pieces[piece].live = true;
+                section.pieces[piece].set_live(true);
             }
         }
     }
 
     fn keep_whole(&mut self, marker: &mut Marker, id: SectionId) {
-        self.keep(marker, id).pieces.iter_mut().for_each(|piece| piece.live = true);
+        self.keep(marker, id).pieces.iter_mut().for_each(|piece| piece.set_live(true));
     }
 
     fn keep(&mut self, marker: &mut Marker, id: SectionId) -> &mut InputSection<'a> {

@@ -82,16 +82,8 @@ pub(crate) fn load<'a>(
     for name in &options.required {
         loader.require(name)?;
     }
-    for unit in parallel::map(sources, |source| source.data.len(), |source| read(&source, options))
-    {
-        match unit {
-            Ok(Unit::Object(file)) => loader.add_object(file)?,
-            Ok(Unit::Lazy(member, names)) => loader.add_lazy(member, &names)?,
-            Ok(Unit::Library(library)) => loader.add_library(library)?,
-            Ok(Unit::Foreign) => {}
-            Err(error) => loader.errors.push(error),
-        }
-    }
+    let weight = |source: &Source<'_>| source.data.len();
+    parallel::pipe(sources, weight, |source| read(&source, options), |unit| loader.add(unit))?;
     for (_, value) in &options.definitions {
         if let SymbolValue::Alias(name) = value {
             loader.require(name)?;
@@ -168,6 +160,17 @@ fn soname<'a>(object: &CodeObject<'a>) -> Option<&'a [u8]> {
 }
 
 impl<'a> Loader<'a> {
+    fn add(&mut self, unit: Result<Unit<'a>, Error>) -> Result<(), Error> {
+        match unit {
+            Ok(Unit::Object(file)) => self.add_object(file)?,
+            Ok(Unit::Lazy(member, names)) => self.add_lazy(member, &names)?,
+            Ok(Unit::Library(library)) => self.add_library(library)?,
+            Ok(Unit::Foreign) => {}
+            Err(error) => self.errors.push(error),
+        }
+        Ok(())
+    }
+
     /// Refers to a symbol on behalf of the command line.
     fn require(&mut self, name: &'a str) -> Result<(), Error> {
         let id = self.loaded.symbols.intern(name.as_bytes());

@@ -3,31 +3,46 @@
 //! Pieces are dealt to shards by their hash, and the shards are deduplicated in parallel. The hash
 //! and the number of shards give the order that `ld.lld` gives, so addresses agree with it.
 
+use std::ops::Range;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+
 use gcnkit_object::elf;
 use hashbrown::HashTable;
 use hashbrown::hash_table::Entry;
 
 use crate::input::InputSection;
-use crate::parallel;
+use crate::{Error, parallel};
 
 const SHARDS: usize = 32;
 
 /// [`InputSection::piece_index`] has an entry for each block of this many bytes.
 const BLOCK: usize = 32;
 
+/// Fewer pieces than this are merged on one thread.
+const PARALLEL_PIECES: usize = 10_000;
+
+const DEAD: u32 = u32::MAX;
+
 /// One string or constant of an input section.
-#[derive(Clone, Copy)]
 pub(crate) struct Piece {
     start: u32,
     hash: u32,
-    pub live: bool,
-    /// Its offset in the merged data.
-    merged: u64,
+    /// Its offset in the merged data, or [`DEAD`]. Only the thread that has its shard sets it.
+    merged: AtomicU32,
 }
 
 impl Piece {
-    fn shard(self) -> usize {
+    fn shard(&self) -> usize {
         (self.hash >> (u32::BITS - SHARDS.ilog2())) as usize
+    }
+
+    fn merged(&self) -> Option<u32> {
+        Some(self.merged.load(Relaxed)).filter(|&offset| offset != DEAD)
+    }
+
+    pub fn set_live(&mut self, live: bool) {
+        *self.merged.get_mut() = if live { 0 } else { DEAD };
     }
 }
 
@@ -52,7 +67,7 @@ pub(crate) fn split(section: &mut InputSection<'_>) -> Result<(), &'static str> 
         let terminator = if header.has(elf::SHF_STRINGS) { width } else { 0 };
         let hash = xxhash_rust::xxh3::xxh3_64(&data[start..end - terminator]) as u32;
         section.piece_index.resize(end.div_ceil(BLOCK), section.pieces.len() as u32);
-        section.pieces.push(Piece { start: start as u32, hash, live: true, merged: 0 });
+        section.pieces.push(Piece { start: start as u32, hash, merged: AtomicU32::new(0) });
         start = end;
     };
     if is_text {
@@ -90,8 +105,8 @@ impl InputSection<'_> {
         if self.pieces.is_empty() {
             return Some(offset);
         }
-        let piece = self.pieces[self.piece_at(offset)?];
-        piece.live.then(|| piece.merged + offset - u64::from(piece.start))
+        let piece = &self.pieces[self.piece_at(offset)?];
+        Some(u64::from(piece.merged()?) + offset - u64::from(piece.start))
     }
 
     fn piece_bytes(&self, index: usize) -> &[u8] {
@@ -107,54 +122,78 @@ pub(crate) struct Merged {
 }
 
 /// Merges the live pieces of `sections`, each aligned to `align`, and tells them where they went.
-pub(crate) fn merge(sections: &mut [&mut InputSection<'_>], align: u64) -> Merged {
-    let share = sections.iter().map(|section| section.pieces.len()).sum::<usize>() / SHARDS;
-    let mut shards: [Vec<(u32, &[u8])>; SHARDS] =
-        std::array::from_fn(|_| Vec::with_capacity(share + share / 4));
-    for section in sections.iter() {
-        for (index, piece) in section.pieces.iter().enumerate().filter(|(_, piece)| piece.live) {
-            shards[piece.shard()].push((piece.hash, section.piece_bytes(index)));
+pub(crate) fn merge(sections: &[&InputSection<'_>], align: u64) -> Result<Merged, Error> {
+    let count: usize = sections.iter().map(|section| section.pieces.len()).sum();
+    let threads = if count < PARALLEL_PIECES {
+        1
+    } else {
+        std::thread::available_parallelism().map_or(1, usize::from)
+    };
+    let share = SHARDS.div_ceil(threads);
+    let work =
+        |first: usize| deduplicate(sections, first..SHARDS.min(first + share), align as usize);
+    let mut merged = Merged { runs: Vec::new(), size: 0 };
+    for shards in parallel::map((0..SHARDS).step_by(share), |_| usize::MAX, work) {
+        for Shard { bytes, .. } in shards.ok_or(TOO_LARGE)? {
+            let start =
+                if bytes.is_empty() { merged.size } else { merged.size.next_multiple_of(align) };
+            merged.size = start + bytes.len() as u64;
+            merged.runs.push((start, bytes));
         }
     }
-    let weight = |pieces: &Vec<(u32, &[u8])>| pieces.len() * 32;
-    let shards = parallel::map(shards, weight, |pieces| deduplicate(&pieces, align as usize));
-    let mut merged = Merged { runs: Vec::new(), size: 0 };
-    let mut offsets = Vec::new();
-    for (bytes, shard_offsets) in shards {
-        let start =
-            if bytes.is_empty() { merged.size } else { merged.size.next_multiple_of(align) };
-        merged.size = start + bytes.len() as u64;
-        merged.runs.push((start, bytes));
-        offsets.push(shard_offsets.into_iter().map(move |offset| start + offset as u64));
+    if merged.size >= DEAD.into() {
+        return Err(TOO_LARGE);
     }
-    for piece in
-        sections.iter_mut().flat_map(|section| &mut section.pieces).filter(|piece| piece.live)
-    {
-        piece.merged = offsets[piece.shard()].next().unwrap_or_default();
+    for piece in sections.iter().flat_map(|section| &section.pieces) {
+        if let Some(offset) = piece.merged() {
+            piece.merged.store(merged.runs[piece.shard()].0 as u32 + offset, Relaxed);
+        }
     }
-    merged
+    Ok(merged)
 }
 
-/// Joins the distinct pieces, and gives the offset of each piece in the result.
-fn deduplicate(pieces: &[(u32, &[u8])], align: usize) -> (Vec<u8>, Vec<usize>) {
+pub(crate) const TOO_LARGE: Error =
+    Error::Limit("merged strings or constants would exceed the limit of 4 GiB");
+
+/// The distinct pieces that have one shard's hashes.
+#[derive(Default)]
+struct Shard {
+    bytes: Vec<u8>,
+    /// The hash, start and length of each.
+    seen: HashTable<[u32; 3]>,
+}
+
+/// Builds some of the shards, and gives each of their pieces its offset in its shard.
+fn deduplicate(
+    sections: &[&InputSection<'_>],
+    own: Range<usize>,
+    align: usize,
+) -> Option<Vec<Shard>> {
     // The table tells entries apart by their top bits, which one shard's hashes share.
     let spread = |hash: u32| u64::from(hash).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-    let mut seen: HashTable<(u32, usize, usize)> =
-        HashTable::with_capacity(pieces.len().min(1 << 12));
-    let mut joined = Vec::new();
-    let offsets = pieces.iter().map(|&(hash, bytes)| {
-        let is_equal = |&(_, start, end): &(u32, usize, usize)| joined[start..end] == *bytes;
-        match seen.entry(spread(hash), is_equal, |entry| spread(entry.0)) {
-            Entry::Occupied(entry) => entry.get().1,
-            Entry::Vacant(entry) => {
-                let start = joined.len().next_multiple_of(align);
-                joined.resize(start, 0);
-                joined.extend_from_slice(bytes);
-                entry.insert((hash, start, joined.len()));
-                start
+    let mut shards: Vec<Shard> = own.clone().map(|_| Shard::default()).collect();
+    for section in sections {
+        for (index, piece) in section.pieces.iter().enumerate() {
+            if !own.contains(&piece.shard()) || piece.merged().is_none() {
+                continue;
             }
+            let (Shard { bytes, seen }, content) =
+                (&mut shards[piece.shard() - own.start], section.piece_bytes(index));
+            let is_equal = |&[hash, start, length]: &[u32; 3]| {
+                hash == piece.hash && bytes[start as usize..][..length as usize] == *content
+            };
+            let start = match seen.entry(spread(piece.hash), is_equal, |entry| spread(entry[0])) {
+                Entry::Occupied(entry) => entry.get()[1],
+                Entry::Vacant(entry) => {
+                    let start = u32::try_from(bytes.len().next_multiple_of(align)).ok()?;
+                    bytes.resize(start as usize, 0);
+                    bytes.extend_from_slice(content);
+                    entry.insert([piece.hash, start, content.len() as u32]);
+                    start
+                }
+            };
+            piece.merged.store(start, Relaxed);
         }
-    });
-    let offsets = offsets.collect();
-    (joined, offsets)
+    }
+    Some(shards)
 }

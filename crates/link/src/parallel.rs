@@ -13,6 +13,21 @@ pub(crate) fn map<T: Send, R: Send>(
     weight: impl Fn(&T) -> usize,
     work: impl Fn(T) -> R + Sync,
 ) -> Vec<R> {
+    let mut results = Vec::new();
+    let Ok(()) = pipe(items, weight, work, |result| {
+        results.push(result);
+        Ok::<(), Infallible>(())
+    });
+    results
+}
+
+/// As [`map`], but hands each result to `receive` while the work on later items goes on.
+pub(crate) fn pipe<T: Send, R: Send, E>(
+    items: impl IntoIterator<Item = T>,
+    weight: impl Fn(&T) -> usize,
+    work: impl Fn(T) -> R + Sync,
+    mut receive: impl FnMut(R) -> Result<(), E>,
+) -> Result<(), E> {
     let mut jobs: Vec<Vec<T>> = Vec::new();
     let mut room = 0;
     for item in items {
@@ -26,15 +41,6 @@ pub(crate) fn map<T: Send, R: Send>(
         }
         room = room.saturating_sub(weight);
     }
-    let mut results = Vec::new();
-    let Ok(()) = ordered::map(
-        jobs,
-        || (),
-        |(), job| job.into_iter().map(&work).collect::<Vec<R>>(),
-        |done| {
-            results.extend(done);
-            Ok::<(), Infallible>(())
-        },
-    );
-    results
+    let work = |(): &mut (), job: Vec<T>| job.into_iter().map(&work).collect::<Vec<R>>();
+    ordered::map(jobs, || (), work, |done| done.into_iter().try_for_each(&mut receive))
 }

@@ -30,6 +30,7 @@ pub(crate) struct DynamicFixup {
 pub(crate) struct References {
     /// The symbols that have a GOT slot, sorted.
     pub got: Vec<Subject>,
+    pub got_address: u64,
     pub dynamic: Vec<DynamicFixup>,
     pub has_text_relocations: bool,
 }

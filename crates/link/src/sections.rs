@@ -276,16 +276,18 @@ impl<'a> Linked<'a> {
     /// Deals the live sections to output sections by name. Frames are returned apart.
     fn group_inputs(&mut self) -> (Vec<OutputSection<'a>>, Vec<Member>) {
         self.sign();
-        let mut members: Vec<Member> = Vec::new();
+        let (mut common, mut members): (Vec<Member>, Vec<Member>) = Default::default();
         for (file_index, file) in (0..).zip(&self.files) {
-            let live =
-                (0..).zip(&file.sections).filter(|(_, section)| section.state == State::Live);
-            members.extend(live.map(|(index, _)| (file_index, index)));
+            for (index, section) in
+                (0..).zip(&file.sections).filter(|(_, section)| section.state == State::Live)
+            {
+                if section.is_common() { &mut common } else { &mut members }
+                    .push((file_index, index));
+            }
         }
-        members.sort_by_key(|&member| !self.input(member).is_common());
         let (mut sections, mut frames) = (Vec::new(), Vec::new());
         let mut by_name: FxHashMap<&[u8], usize> = FxHashMap::default();
-        for member in members {
+        for member in common.into_iter().chain(members) {
             let input = self.input(member);
             if input.is_eh_frame() {
                 frames.push(member);
@@ -394,29 +396,22 @@ impl<'a> Linked<'a> {
     fn place_merged(
         &mut self,
         output: &mut OutputSection<'a>,
-        mut members: Vec<Member>,
+        members: Vec<Member>,
     ) -> Result<(), Error> {
-        members.sort_unstable();
-        let mut inputs = Vec::with_capacity(members.len());
-        let mut by_file = members.chunk_by(|one, other| one.0 == other.0).peekable();
-        for (file_index, file) in (0..).zip(&mut self.files) {
-            let Some(wanted) = by_file.next_if(|wanted| wanted[0].0 == file_index) else {
-                continue;
-            };
-            let sections = (0..).zip(&mut file.sections);
-            inputs.extend(sections.filter_map(|(index, input)| {
-                wanted.binary_search(&(file_index, index)).ok().map(|_| input)
-            }));
-        }
+        let inputs: Vec<_> = members.iter().map(|&member| self.input(member)).collect();
         let align = inputs.iter().map(|input| input.header.align).fold(1, u64::max);
-        if inputs.iter().map(|input| input.pieces.len() as u64).sum::<u64>().saturating_mul(align)
-            > MAX_IMAGE_SIZE
+        if inputs
+            .iter()
+            .map(|input| input.pieces.len() as u64)
+            .sum::<u64>()
+            .saturating_mul(align - 1)
+            > u32::MAX.into()
         {
-            return Err(crate::layout::TOO_LARGE);
+            return Err(merge::TOO_LARGE);
         }
-        let merged = merge::merge(&mut inputs, align);
+        let merged = merge::merge(&inputs, align)?;
         let start = output.reserve(merged.size, align)?;
-        inputs.iter_mut().for_each(|input| input.offset = start);
+        members.into_iter().for_each(|member| self.input_mut(member).offset = start);
         output.chunks.extend(
             merged.runs.into_iter().map(|(offset, bytes)| Chunk::bytes(start + offset, bytes)),
         );

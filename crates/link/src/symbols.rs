@@ -4,7 +4,7 @@ use gcnkit_object::{Symbol, elf};
 use rustc_hash::FxHashMap;
 
 use crate::anchors::Anchor;
-use crate::input::State;
+use crate::input::{InputSection, State};
 use crate::{Binding, Linked};
 
 pub(crate) type GlobalId = u32;
@@ -189,6 +189,12 @@ impl<'a> Linked<'a> {
         symbol.visibility == elf::STV_DEFAULT && !(bound_here && symbol.definition.is_here())
     }
 
+    /// The address of a live section or, if it is merged, of the data that holds its pieces.
+    #[inline]
+    pub(crate) fn start_of(&self, section: &InputSection<'a>) -> u64 {
+        self.sections[section.output as usize].address + section.offset
+    }
+
     /// The index of the output section that holds a definition, and its address.
     #[inline]
     pub(crate) fn locate(&self, definition: Definition<'a>) -> Option<(Option<usize>, u64)> {
@@ -198,7 +204,7 @@ impl<'a> Linked<'a> {
                 if section.state != State::Live {
                     return None;
                 }
-                let start = self.sections[section.output as usize].address + section.offset;
+                let start = self.start_of(section);
                 Some((
                     Some(section.output as usize),
                     start.wrapping_add(section.translate(offset)?),

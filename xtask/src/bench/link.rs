@@ -10,7 +10,7 @@ use anyhow::Result;
 
 use super::{Job, Race};
 use crate::workbench::{Workbench, llvm};
-use program::{fortran_library, program};
+use program::{fortran_library, kernels, program};
 
 pub const JOBS: &[Job] = &[
     Job {
@@ -19,12 +19,17 @@ pub const JOBS: &[Job] = &[
         prepare: |workbench| race(workbench, &[], &[workbench.corpus("sort.o")]),
     },
     Job {
-        name: "link 300 objects",
+        name: "link 500 objects of one kernel each",
+        goal: 2.0,
+        prepare: |workbench| race(workbench, &[], &kernels(workbench, 500)?),
+    },
+    Job {
+        name: "link 300 C++ objects",
         goal: 2.0,
         prepare: |workbench| race(workbench, &[], &program(workbench, 300)?),
     },
     Job {
-        name: "link --gc-sections 300 objects",
+        name: "link --gc-sections 300 C++ objects",
         goal: 2.0,
         prepare: |workbench| race(workbench, &["--gc-sections"], &program(workbench, 300)?),
     },

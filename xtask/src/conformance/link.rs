@@ -14,12 +14,13 @@ use rayon::prelude::*;
 use super::Check;
 use crate::oracle::stdout;
 use crate::workbench::{Workbench, files_in, llvm};
-use program::{fortran_library, program};
+use program::{fortran_library, kernels, program};
 
 pub const CHECKS: &[Check] = &[
     Check { name: "link/llvm-suite", run: |workbench| workbench.llvm_suite(&["--tool", "link"]) },
     Check { name: "link/single-objects", run: single_objects },
     Check { name: "link/many-objects", run: many_objects },
+    Check { name: "link/many-kernels", run: many_kernels },
     Check { name: "link/libgfortran", run: libgfortran },
     Check { name: "link/clang", run: as_clangs_linker },
 ];
@@ -87,6 +88,18 @@ fn many_objects(workbench: &Workbench) -> Result<String> {
         &[""],
     )?;
     Ok(format!("{links} links of {} objects", objects.len()))
+}
+
+fn many_kernels(workbench: &Workbench) -> Result<String> {
+    let count = if workbench.full { 500 } else { 20 };
+    let files: Vec<OsString> = kernels(workbench, count)?.into_iter().map(Into::into).collect();
+    let links = compare_links(workbench, &files, FLAG_SETS)?;
+    let output = workbench.scratch("kernels.co");
+    stdout(workbench.gcnkit("link").args(&files).arg("-o").arg(&output))?;
+    let listed =
+        stdout(llvm("llvm-readelf").arg("--notes").arg(output))?.matches(".symbol:").count();
+    ensure!(listed == count, "the metadata lists {listed} of {count} kernels");
+    Ok(format!("{links} links of {count} kernels"))
 }
 
 fn libgfortran(workbench: &Workbench) -> Result<String> {

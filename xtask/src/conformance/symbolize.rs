@@ -183,7 +183,14 @@ fn requests(file: &Path, count: usize) -> Result<String> {
         let symbol = random.choice(&symbols).context("no symbols")?;
         let offset = random.u64(..symbol.size) & !3;
         let address = symbol.value + offset;
-        let is_unique = || symbols.iter().filter(|other| other.name == symbol.name).count() == 1;
+        // Of two names for one place, LLVM may know only one.
+        let is_unique = || {
+            symbols
+                .iter()
+                .filter(|other| other.name == symbol.name || other.value == symbol.value)
+                .count()
+                == 1
+        };
         lines += &match random.u8(..10) {
             _ if object.is_relocatable() => format!("{address:#x}\n"),
             0 if is_oracle_right(file, "DATA") => format!("DATA {address:#x}\n"),

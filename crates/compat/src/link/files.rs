@@ -33,9 +33,9 @@ pub(super) fn read(
     settings: &Settings,
     streams: &mut Streams<'_>,
 ) -> Result<Option<Vec<File>>, Stop> {
-    let output = settings.output.canonicalize().ok().filter(|path| path.is_file());
+    let output_size = settings.output.metadata().ok().map(|metadata| metadata.len());
     let open_all = |(): &mut (), inputs: &[(Named, Mode)]| -> Vec<_> {
-        inputs.iter().map(|(named, mode)| open(named, *mode, settings, output.as_deref())).collect()
+        inputs.iter().map(|(named, mode)| open(named, *mode, settings, output_size)).collect()
     };
     let (mut files, mut failed) = (Vec::new(), false);
     ordered::map(
@@ -63,7 +63,7 @@ fn open(
     named: &Named,
     mode: Mode,
     settings: &Settings,
-    output: Option<&Path>,
+    output_size: Option<u64>,
 ) -> Result<File, String> {
     let path = match named {
         Named::Path(path) => path.clone(),
@@ -71,16 +71,13 @@ fn open(
             .ok_or_else(|| format!("unable to find library -l{name}"))?,
     };
     let name = path.display().to_string();
-    let is_output = |output: &Path| {
-        (path.file_name() == output.file_name() || path.is_symlink())
-            && path.canonicalize().is_ok_and(|path| path == output)
-    };
-    if output.is_some_and(is_output) {
-        return Err(format!("{name} is both an input and the output"));
-    }
     let bytes = std::fs::File::open(&path)
         .and_then(Bytes::of_file)
         .map_err(|error| format!("cannot open {name}: {error}"))?;
+    if output_size == Some(bytes.len() as u64) && gcnkit_asm::is_same_file(&path, &settings.output)
+    {
+        return Err(format!("{name} is both an input and the output"));
+    }
     let file = File { name, bytes, mode };
     if is_text(&file.bytes) && !is_source(&file) {
         return Err(format!(

@@ -52,3 +52,22 @@ pub fn fortran_library(workbench: &Workbench) -> Result<[PathBuf; 2]> {
     })?;
     Ok([folder.join("stubs.o"), library])
 }
+
+/// Small objects with one kernel each.
+pub fn kernels(workbench: &Workbench, count: usize) -> Result<Vec<PathBuf>> {
+    let source = fs::read_to_string(workbench.root.join("fixtures/link/kernel.s"))?;
+    let folder = workbench.cached(&format!("kernels-{count}-{}", source.len()), |folder| {
+        (0..count).into_par_iter().try_for_each(|index| {
+            let path = folder.join(format!("{index:04}.s"));
+            let name = regex::Regex::new(r"( |\n)kernel\b")?;
+            fs::write(&path, name.replace_all(&source, format!("${{1}}kernel{index}")).as_bytes())?;
+            let mut assembler = llvm("llvm-mc");
+            assembler.args(["-triple=amdgcn-amd-amdhsa", "-mcpu=gfx90a", "-filetype=obj", "-I"]);
+            assembler.arg(workbench.root.join("fixtures/link")).arg(&path);
+            stdout(assembler.arg("-o").arg(path.with_extension("o"))).map(drop)
+        })
+    })?;
+    let mut files = files_in(&folder, |name| name.ends_with(".o"))?;
+    files.push(workbench.root.join("fixtures/link/library.a"));
+    Ok(files)
+}

@@ -4,14 +4,20 @@
 //! groups are read first, and then only the sections that are left, numbered anew from 1.
 //! Number 0 stands for every section that was dropped.
 
-use std::borrow::Cow;
+mod fixup;
+mod section;
+
 use std::fmt::Display;
 
-use gcnkit_object::{CodeObject, Relocation, RelocationKind, Section, Symbol, elf};
+use gcnkit_object::{CodeObject, Section, Symbol, elf};
 use object::LittleEndian as LE;
+use object::read::elf::{FileHeader, SectionHeader};
 
-use crate::error::{demangled, text};
-use crate::merge::{self, Piece};
+pub(crate) use fixup::Fixup;
+pub(crate) use section::{InputSection, State};
+
+use crate::error::demangled;
+use crate::merge;
 use crate::symbols::GlobalId;
 use crate::{Error, MAX_ALIGNMENT, MAX_IMAGE_SIZE, Options, Strip};
 
@@ -33,91 +39,6 @@ const TABLES: [elf::SectionType; 8] = [
 /// Notes to a host's linker, which have no place in the output.
 const MARKER_SECTIONS: [&[u8]; 2] = [b".note.GNU-stack", b".note.gnu.property"];
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum State {
-    /// Not content, stripped, or a second copy of a COMDAT group.
-    Dropped,
-    /// Not reached by garbage collection, or not yet.
-    Unused,
-    Live,
-}
-
-pub(crate) struct InputSection<'a> {
-    pub header: Section<'a>,
-    pub data: Cow<'a, [u8]>,
-    pub state: State,
-    /// The index that its relocation section has in the file.
-    pub relocations: Option<u32>,
-    /// The index of its group in [`File::groups`].
-    pub group: Option<u32>,
-    /// Its strings or constants, if it is merged with others.
-    pub pieces: Vec<Piece>,
-    /// The piece in which each block of its bytes starts.
-    pub piece_index: Vec<u32>,
-    /// The index of the output section that holds it.
-    pub output: u32,
-    /// Where it, or the merged data that holds its pieces, starts in that section.
-    pub offset: u64,
-}
-
-impl<'a> InputSection<'a> {
-    fn new(header: Section<'a>, data: Cow<'a, [u8]>) -> Self {
-        Self {
-            header,
-            data,
-            state: State::Unused,
-            relocations: None,
-            group: None,
-            pieces: Vec::new(),
-            piece_index: Vec::new(),
-            output: 0,
-            offset: 0,
-        }
-    }
-
-    /// A section that the linker adds to a file.
-    pub fn added(
-        name: &'a [u8],
-        kind: elf::SectionType,
-        flags: elf::SectionFlags,
-        size: u64,
-        align: u64,
-    ) -> Self {
-        let (index, address, offset, link, info, entry_size) = Default::default();
-        let header = Section {
-            index,
-            name,
-            kind,
-            flags,
-            address,
-            offset,
-            size,
-            link,
-            info,
-            align,
-            entry_size,
-        };
-        Self::new(header, Cow::Borrowed(&[]))
-    }
-
-    pub fn is_loaded(&self) -> bool {
-        self.header.has(elf::SHF_ALLOC)
-    }
-
-    /// Whether the linker added it for a common symbol.
-    pub fn is_common(&self) -> bool {
-        self.header.index == 0 && self.header.kind == elf::SHT_NOBITS
-    }
-
-    pub fn is_eh_frame(&self) -> bool {
-        self.header.name == b".eh_frame"
-    }
-
-    pub fn is_debug(&self) -> bool {
-        is_debug(&self.header)
-    }
-}
-
 pub(crate) struct Group<'a> {
     /// Of the groups with one signature, only the first is kept. `None` if it is no COMDAT group.
     pub signature: Option<&'a [u8]>,
@@ -128,6 +49,7 @@ pub(crate) struct Group<'a> {
 pub(crate) struct File<'a> {
     pub name: String,
     pub object: CodeObject<'a>,
+    headers: &'a [elf::SectionHeader64<LE>],
     /// Its sections by number, then those that the linker adds.
     pub sections: Vec<InputSection<'a>>,
     /// The number of each section of the file.
@@ -138,15 +60,6 @@ pub(crate) struct File<'a> {
     pub first_global: usize,
     /// The entries of the link's symbol table for the symbols from `first_global` on.
     pub globals: Vec<GlobalId>,
-}
-
-/// A relocation whose type, symbol and place have been checked.
-#[derive(Clone, Copy)]
-pub(crate) struct Fixup {
-    pub offset: usize,
-    pub kind: &'static RelocationKind,
-    pub symbol: usize,
-    pub addend: i64,
 }
 
 /// Reads the header of an AMDGPU ELF file, and says what else the file is if it is not one.
@@ -169,36 +82,51 @@ pub(crate) fn parse_header<'a>(name: &str, data: &'a [u8]) -> Result<CodeObject<
     }
 }
 
-/// Whether a section goes to the output, unless it is a duplicate or unused.
-fn is_content(header: &Section<'_>, options: &Options) -> bool {
-    !(TABLES.contains(&header.kind)
-        || header.has(elf::SHF_EXCLUDE)
-        || MARKER_SECTIONS.contains(&header.name)
-        || options.strip != Strip::Nothing && is_debug(header))
-}
-
-fn is_debug(header: &Section<'_>) -> bool {
-    !header.has(elf::SHF_ALLOC) && header.name.starts_with(b".debug")
-}
-
 impl<'a> File<'a> {
     /// Reads the symbols and groups.
     pub fn parse(name: String, object: CodeObject<'a>, options: &Options) -> Result<Self, Error> {
         let (sections, numbers, groups, symbols, globals) = Default::default();
-        let mut file =
-            Self { name, object, sections, numbers, groups, symbols, first_global: 0, globals };
+        let headers = object.header().section_headers(LE, object.data()).unwrap_or_default();
+        let mut file = Self {
+            name,
+            object,
+            headers,
+            sections,
+            numbers,
+            groups,
+            symbols,
+            first_global: 0,
+            globals,
+        };
         if !object.is_relocatable() {
             return Err(file.error("is not a relocatable object"));
         }
         file.read_symbols()?;
-        file.numbers.reserve_exact(object.sections().len());
-        for header in object.sections() {
-            file.numbers.push(u32::from(is_content(&header, options)));
-            if header.kind == elf::SHT_GROUP {
-                file.read_group(&header)?;
+        file.numbers.reserve_exact(headers.len());
+        for (index, header) in headers.iter().enumerate() {
+            file.numbers.push(u32::from(file.is_content(index, options)));
+            if header.sh_type(LE) == elf::SHT_GROUP {
+                file.read_group(&file.header(index)?)?;
             }
         }
         Ok(file)
+    }
+
+    fn header(&self, index: usize) -> Result<Section<'a>, Error> {
+        self.object.section(index).map_err(|cause| self.error(cause))
+    }
+
+    /// Whether a section goes to the output, unless it is a duplicate or unused.
+    fn is_content(&self, index: usize, options: &Options) -> bool {
+        let (kind, flags) = (self.headers[index].sh_type(LE), self.headers[index].sh_flags(LE).0);
+        let is_unwanted = |Section { name, .. }: Section<'_>| {
+            MARKER_SECTIONS.contains(&name)
+                || options.strip != Strip::Nothing && name.starts_with(b".debug")
+        };
+        let is_code_or_data = flags & elf::SHF_ALLOC.0 != 0 && kind != elf::SHT_NOTE;
+        !TABLES.contains(&kind)
+            && flags & elf::SHF_EXCLUDE.0 == 0
+            && (is_code_or_data || !self.object.section(index).is_ok_and(is_unwanted))
     }
 
     /// Drops the groups for which `is_first` is false, and numbers the sections that are left.
@@ -237,11 +165,11 @@ impl<'a> File<'a> {
         self.sections.reserve_exact(self.numbers.iter().filter(|&&number| number != 0).count() + 2);
         self.sections.push(InputSection { state: State::Dropped, ..dropped });
         let mut tables = Vec::new();
-        for header in self.object.sections() {
-            if header.is_relocation_table() {
-                tables.push((header.info, header.index as u32));
-            } else if self.numbers[header.index] != 0 {
-                self.sections.push(self.read_section(header)?);
+        for (index, header) in self.headers.iter().enumerate() {
+            if matches!(header.sh_type(LE), elf::SHT_REL | elf::SHT_RELA) {
+                tables.push((header.sh_info(LE), index as u32));
+            } else if self.numbers[index] != 0 {
+                self.sections.push(self.read_section(self.header(index)?)?);
             }
         }
         tables
@@ -319,7 +247,7 @@ impl<'a> File<'a> {
                 "is local, but follows the global symbols"
             } else if symbol.section.map_or_else(
                 || !matches!(symbol.shndx, elf::SHN_UNDEF | elf::SHN_ABS | elf::SHN_COMMON),
-                |section| section >= self.object.sections().len(),
+                |section| section >= self.headers.len(),
             ) {
                 "has an invalid section index"
             } else {
@@ -336,7 +264,7 @@ impl<'a> File<'a> {
     fn read_group(&mut self, header: &Section<'a>) -> Result<(), Error> {
         let data = self.object.section_data(header).map_err(|cause| self.error(cause))?;
         let Some((&flags, members)) = data.as_chunks().0.split_first() else { return Ok(()) };
-        let exists = |&member| (u32::from_le_bytes(member) as usize) < self.object.sections().len();
+        let exists = |&member| (u32::from_le_bytes(member) as usize) < self.headers.len();
         let signature =
             self.symbols.get(header.info as usize).filter(|_| members.iter().all(exists));
         let signature = signature
@@ -357,72 +285,6 @@ impl<'a> File<'a> {
             _ => Err(self.error(format!(
                 "section {table} relocates a missing section, or one that has relocations already"
             ))),
-        }
-    }
-
-    fn relocation_table(&self, section: &InputSection<'a>) -> Option<Section<'a>> {
-        self.object.section(section.relocations? as usize).ok()
-    }
-
-    /// Calls `visit` on each relocation of `section`.
-    #[inline]
-    pub fn for_each_fixup(
-        &self,
-        section: &InputSection<'a>,
-        mut visit: impl FnMut(Fixup) -> Result<(), Error>,
-    ) -> Result<(), Error> {
-        let Some(table) = self.relocation_table(section) else { return Ok(()) };
-        self.object.relocations(&table).map_err(|cause| self.error(cause))?.try_for_each(
-            |relocation| {
-                let fixup = self.check(section, relocation).map_err(|cause| {
-                    let place = self.place(section, relocation.offset as usize);
-                    Error::input(
-                        &place,
-                        format!("relocation of type {} {cause}", relocation.number),
-                    )
-                })?;
-                if fixup.kind.size() == 0 && fixup.symbol == 0 { Ok(()) } else { visit(fixup) }
-            },
-        )
-    }
-
-    #[inline]
-    fn check(
-        &self,
-        section: &InputSection<'a>,
-        relocation: Relocation,
-    ) -> Result<Fixup, &'static str> {
-        let Relocation { offset, symbol, addend, .. } = relocation;
-        let kind = relocation.kind().ok_or("is unknown")?;
-        if kind.base == gcnkit_object::Base::LoadAddress {
-            return Err("is for the loader, and can't be in an object");
-        }
-        if symbol >= self.symbols.len() {
-            return Err("refers to a missing symbol");
-        }
-        let offset = usize::try_from(offset).unwrap_or(usize::MAX);
-        let bytes = section.data.get(offset..).filter(|bytes| bytes.len() >= kind.size());
-        let bytes = bytes.ok_or("lies outside its section")?;
-        let addend = addend.unwrap_or_else(|| kind.implicit_addend(bytes).unwrap_or(0));
-        Ok(Fixup { offset, kind, symbol, addend })
-    }
-
-    pub fn place(&self, section: &InputSection<'a>, offset: usize) -> String {
-        format!("{}:({}+{offset:#x})", self.name, text(section.header.name))
-    }
-
-    #[cold]
-    pub fn fixup_error(
-        &self,
-        section: &InputSection<'a>,
-        fixup: Fixup,
-        cause: impl Display,
-    ) -> Error {
-        Error::Relocation {
-            place: self.place(section, fixup.offset),
-            kind: fixup.kind.name,
-            symbol: demangled(self.symbols[fixup.symbol].name),
-            cause: cause.to_string(),
         }
     }
 }
