@@ -157,6 +157,9 @@ impl<'a> Assembler<'a> {
         if self.options.force_frames {
             self.emitter.force_frames();
         }
+        if self.options.force_frames && self.options.debug {
+            self.emitter.derive_frames();
+        }
         if self.options.debug {
             let producer = self
                 .options
@@ -297,11 +300,11 @@ impl<'a> Assembler<'a> {
         if name == b"." {
             return Err(statement.error("invalid use of pseudo-symbol '.' as a label"));
         }
-        let symbol = self.emitter.symbol(name);
-        statement.check(self.emitter.label(symbol))?;
         if let Some(&lanes) = self.plan.wave_sizes.get(name) {
             statement.check(self.emitter.set_wave_size(lanes))?;
         }
+        let symbol = self.emitter.symbol(name);
+        statement.check(self.emitter.label(symbol))?;
         if self.source_files.is_some() && self.emitter.is_in_code() {
             let location = self.source_location(statement)?;
             self.emitter.describe_label(symbol, location.file, location.line);
@@ -351,11 +354,16 @@ impl<'a> Assembler<'a> {
             blanked = without_comments(text);
             text = blanked.trim_ascii_end();
         }
-        let result = match self.emitter.parse_instruction(text) {
+        let parsed = self.emitter.parse_instruction(text);
+        let warning = parsed.as_ref().map_or_else(
+            |_| self.emitter.config().isa.warning_before_error(text),
+            |parsed| parsed.warning,
+        );
+        if let Some(warning) = warning {
+            self.warn(statement, statement.start + warning.column, warning.message);
+        }
+        let result = match parsed {
             Ok(parsed) => {
-                if let Some(warning) = parsed.warning {
-                    self.warn(statement, statement.start + warning.column, warning.message);
-                }
                 if self.source_files.is_some() && self.emitter.is_in_code() {
                     let location = self.source_location(statement)?;
                     statement.check(self.emitter.location(location))?;

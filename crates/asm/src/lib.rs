@@ -52,7 +52,8 @@ pub struct Options {
     pub debug: bool,
     /// What that description gives as its producer, if not this assembler.
     pub producer: Option<String>,
-    /// Gives every function a frame in `.debug_frame`, and writes no `.eh_frame`.
+    /// Gives every function a frame in `.debug_frame`, and writes no `.eh_frame`. With
+    /// [`Options::debug`], frames that have no rules get those that data flow finds.
     pub force_frames: bool,
     /// The augmentation string of `.debug_frame`'s CIEs.
     pub frame_augmentation: String,

@@ -182,6 +182,19 @@ fn forced_frames_cover_each_function_once() {
 }
 
 #[test]
+fn debug_frames_get_derived_rules() {
+    let source = "f: s_cbranch_scc0 1f\n1: s_setpc_b64 s[30:31]";
+    let rules = |debug| {
+        let object = output(source, &Options { debug, force_frames: true, ..for_gpu("gfx90a") });
+        section(&object, ".debug_frame").unwrap()[40..].to_vec()
+    };
+    // The return address is in s30 and s31, as clang 23 says it.
+    let pair = [0x10, 0x10, 0x08, 0x90, 0x3e, 0x93, 0x04, 0x90, 0x3f, 0x93, 0x04];
+    assert!(rules(true).windows(pair.len()).any(|window| window == pair));
+    assert!(rules(false).is_empty());
+}
+
+#[test]
 fn a_literal_may_be_a_constant_that_is_defined_later() {
     let object =
         output("s_mov_b32 s0, size\ns_mov_b32 s0, size + 1\nsize = 100", &for_gpu("gfx900"));

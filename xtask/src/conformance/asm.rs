@@ -98,7 +98,8 @@ fn clang_22(bench: &Workbench) -> Result<String> {
         clang
             .args(["-x", "hip", "--cuda-device-only", "-nogpulib", "-nogpuinc", "-g", "-S", level])
             .arg(format!("--offload-arch={gpu}"));
-        stdout(clang.arg(bench.shared("fixtures/dwarf/frames.hip")).arg("-o").arg(&source))?;
+        clang.arg("-include").arg(bench.shared("fixtures/dwarf/frames.hip"));
+        stdout(clang.arg(bench.root.join("fixtures/asm/templates.hip")).arg("-o").arg(&source))?;
         same_object(bench, &source, gpu, &[])?;
         lines += same_listing(bench, &source, gpu)?;
     }
@@ -196,6 +197,7 @@ fn source_debug_info(bench: &Workbench) -> Result<String> {
     }
     stdout(bench.gcnkit("as").arg(&source).arg("-g").arg("-o").arg(&object))?;
     verify(&object)?;
+    stdout(bench.gcnkit("cfi").arg("--verify").arg(&object))?;
     let frames = stdout(llvm("llvm-dwarfdump").arg("--debug-frame").arg(&object))?;
     ensure!(
         frames.matches(" FDE ").count() == 1 && frames.trim_end().ends_with(".eh_frame contents:"),

@@ -27,6 +27,8 @@ impl Emitter {
         md5: [u8; 16],
         producer: &str,
     ) -> Result<u32, Error> {
+        let inside = name.strip_prefix(self.config.compilation_directory.as_bytes());
+        let name = inside.and_then(|name| name.strip_prefix(b"/")).unwrap_or(name);
         self.source_info =
             Some(SourceInfo { name: name.into(), producer: producer.into(), labels: Vec::new() });
         if self.config.dwarf_version < 5 {

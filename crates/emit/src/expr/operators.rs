@@ -1,8 +1,11 @@
 //! The operators, functions and relocation specifiers of expressions.
 
-use gcnkit_object::descriptor::extra_sgprs;
+use gcnkit_object::descriptor::{Field, extra_sgprs};
 use gcnkit_object::{RELOCATION_KINDS, RelocationKind};
 use gcnkit_target::{Accumulators, Processor};
+
+/// The bytes of a line of the instruction cache, from gfx11 on.
+const CACHE_LINE: u64 = 128;
 
 /// An operator with one operand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -111,16 +114,19 @@ pub enum Function {
     TotalVgprs,
     /// `occupancy(max_waves, granule, file_size, generation, limit, sgprs, vgprs)`
     Occupancy,
+    /// `instprefsize(bytes)`: the cache lines of that much code that a descriptor can ask to prefetch.
+    PrefetchSize,
 }
 
 /// Each function with its name and, unless it takes any number, how many arguments it takes.
-const FUNCTIONS: [(Function, &str, Option<usize>); 6] = [
+const FUNCTIONS: [(Function, &str, Option<usize>); 7] = [
     (Function::Max, "max", None),
     (Function::Or, "or", None),
     (Function::AlignTo, "alignto", Some(2)),
     (Function::ExtraSgprs, "extrasgprs", Some(3)),
     (Function::TotalVgprs, "totalnumvgprs", Some(2)),
     (Function::Occupancy, "occupancy", Some(7)),
+    (Function::PrefetchSize, "instprefsize", Some(1)),
 ];
 
 impl Function {
@@ -161,6 +167,10 @@ impl Function {
                     _ => file.checked_div(round_up(vgprs, granule)?)?.max(1).min(slots),
                 };
                 Some(limit.min(by_sgprs).min(by_vgprs))
+            }
+            (Function::PrefetchSize, &[bytes]) => {
+                let most = Field::by_directive(b".amdhsa_inst_pref_size", processor)?.bits?.max();
+                Some((bytes as u64).div_ceil(CACHE_LINE).min(most.into()) as i64)
             }
             _ => None,
         }

@@ -281,12 +281,13 @@ pub(super) fn write(module: &mut Module, unit: &CompileUnit) -> Result<(), Error
         emitter.abbreviation(code, *tag, *has_children, attributes);
     }
     emitter.integer(0, 1);
-    if lists.is_empty() {
-        return Ok(());
+    if !lists.is_empty() {
+        emitter.list_section(".debug_loclists", |emitter| {
+            lists
+                .into_iter()
+                .try_for_each(|(label, body, variable)| write_list(emitter, label, body, variable))
+        })?;
     }
-    emitter.list_section(".debug_loclists", |emitter| {
-        lists
-            .into_iter()
-            .try_for_each(|(label, body, variable)| write_list(emitter, label, body, variable))
-    })
+    // Text names it before the frames are made, so the object must too.
+    emitter.switch_section(&Section::named(".debug_line"))
 }

@@ -1,5 +1,9 @@
 //! Writes the ELF file, with its parts in the order in which LLVM writes them.
 
+use gcnkit_object::elf::{
+    SHF_INFO_LINK, SHN_LORESERVE, SHN_XINDEX, SHT_GROUP, SHT_REL, SHT_RELA, SHT_STRTAB, SHT_SYMTAB,
+    SHT_SYMTAB_SHNDX, SectionType,
+};
 use gcnkit_target::Setting;
 use rustc_hash::FxHashMap;
 
@@ -11,17 +15,7 @@ use crate::{Binding, Emitter, Error, LateError, Os, SIZE_LIMIT, Symbol};
 
 const HEADER_SIZE: usize = 64;
 const ENTRY_SIZE: u64 = 24;
-const SHT_SYMTAB: u32 = 2;
-const SHT_STRTAB: u32 = 3;
-const SHT_RELA: u32 = 4;
-const SHT_REL: u32 = 9;
-const SHT_GROUP: u32 = 17;
-const SHT_SYMTAB_SHNDX: u32 = 18;
-const SHT_LLVM_ADDRSIG: u32 = 0x6fff_4c03;
-const SHF_INFO_LINK: u64 = 0x40;
-/// Section numbers from here on don't fit ELF's 16-bit fields.
-const SHN_LORESERVE: u32 = 0xff00;
-const SHN_XINDEX: u16 = 0xffff;
+const SHT_LLVM_ADDRSIG: SectionType = SectionType(0x6fff_4c03);
 const STRTAB_INDEX: usize = 1;
 
 /// Appends numbers of any width in little-endian order.
@@ -32,7 +26,7 @@ macro_rules! put {
 #[derive(Default)]
 struct Header {
     name: Vec<u8>,
-    kind: u32,
+    kind: SectionType,
     flags: u64,
     offset: u64,
     size: u64,
@@ -43,7 +37,7 @@ struct Header {
 }
 
 impl Header {
-    fn new(name: impl Into<Vec<u8>>, kind: u32, alignment: u64, entry_size: u64) -> Self {
+    fn new(name: impl Into<Vec<u8>>, kind: SectionType, alignment: u64, entry_size: u64) -> Self {
         Self { name: name.into(), kind, alignment, entry_size, ..Self::default() }
     }
 }
@@ -91,7 +85,7 @@ impl File {
             self.group_indices.insert(signature, self.groups.len());
             self.groups.push(Group { signature, header, words: vec![source.comdat.into()] });
         }
-        let kind = source.kind.map_or(0, |kind| kind.0);
+        let kind = SectionType(source.kind.map_or(0, |kind| kind.0));
         let header = Header::new(&source.name[..], kind, section.alignment, source.entry_size);
         let index = self.add(Header { flags: source.flags, ..header });
         self.indices.push(index);
@@ -103,7 +97,7 @@ impl File {
                 }
             };
             self.add(Header {
-                flags: SHF_INFO_LINK | source.flags & flags::GROUP,
+                flags: if source.group.is_some() { flags::GROUP } else { SHF_INFO_LINK.0 },
                 info: index as u32,
                 ..header
             });
@@ -122,7 +116,7 @@ impl File {
             Home::Section(section) => self.indices[section],
             Home::Group => self.groups[self.group_indices[&entry.symbol]].header,
         } as u32;
-        if index < SHN_LORESERVE { (index as u16, 0) } else { (SHN_XINDEX, index) }
+        if index < SHN_LORESERVE.into() { (index as u16, 0) } else { (SHN_XINDEX.0, index) }
     }
 }
 
@@ -179,17 +173,7 @@ impl Emitter {
                 }
                 continue;
             }
-            let mut copied = 0;
-            for gap in &part.gaps {
-                out.extend_from_slice(&data[copied..gap.offset as usize]);
-                copied = gap.offset as usize;
-                let start = out.len();
-                out.resize(start + gap.size as usize, 0);
-                if let Err(error) = gap.write(&mut out[start..]) {
-                    self.errors.push(LateError { origin: gap.origin, error });
-                }
-            }
-            out.extend_from_slice(&data[copied..]);
+            self.errors.extend(part.write(&data, out));
         }
     }
 
@@ -287,13 +271,13 @@ impl Emitter {
     fn write_headers(&self, file: &mut File, names: &[u32]) {
         let File { bytes, headers, .. } = file;
         let mut count = headers.len() as u32;
-        if count >= SHN_LORESERVE {
+        if count >= SHN_LORESERVE.into() {
             (headers[0].size, count) = (count.into(), 0);
         }
         let table = bytes.len().next_multiple_of(8);
         bytes.resize(table, 0);
         for (header, name) in headers.iter().zip(names) {
-            put!(bytes, name, header.kind, header.flags, 0u64, header.offset, header.size);
+            put!(bytes, name, header.kind.0, header.flags, 0u64, header.offset, header.size);
             put!(bytes, header.link, header.info, header.alignment, header.entry_size);
         }
         let (os_abi, abi_version, flags) = self.identity();

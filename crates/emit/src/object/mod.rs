@@ -9,7 +9,7 @@ mod symbols;
 pub(crate) use layout::{Gap, GapKind};
 
 use crate::section::Place;
-use crate::{Emitter, Expr};
+use crate::{Emitter, Expr, LateError};
 
 /// One subsection: bytes, with gaps between them whose sizes the layout decides.
 pub(crate) struct Part {
@@ -27,16 +27,22 @@ impl Part {
         Self { section, number, data: Vec::new(), gaps: Vec::new(), fixups: Vec::new(), start: 0 }
     }
 
-    fn patch(&mut self, fixup: Fixup, value: i64) {
-        let size = match fixup.kind {
-            FixupKind::Data { size, .. } => size.into(),
-            FixupKind::Branch => 2,
-            FixupKind::Given { .. } => 0,
-        };
-        let start = fixup.place.offset as usize;
-        if let Some(bytes) = self.data.get_mut(start..start + size) {
-            bytes.copy_from_slice(&value.to_le_bytes()[..size]);
+    /// Appends `data`, which stands for this part's, with the gaps in it. Returns what is wrong with those.
+    fn write(&self, data: &[u8], out: &mut Vec<u8>) -> Vec<LateError> {
+        let (mut copied, mut errors) = (0, Vec::new());
+        for gap in &self.gaps {
+            out.extend_from_slice(&data[copied..gap.offset as usize]);
+            copied = gap.offset as usize;
+            let start = out.len();
+            out.resize(start + gap.size as usize, 0);
+            errors.extend(
+                gap.write(&mut out[start..])
+                    .err()
+                    .map(|error| LateError { origin: gap.origin, error }),
+            );
         }
+        out.extend_from_slice(&data[copied..]);
+        errors
     }
 }
 
@@ -63,6 +69,21 @@ pub(crate) enum FixupKind {
         /// Whether its place is a number rather than a label. Such relocations come first.
         at_number: bool,
     },
+}
+
+impl Fixup {
+    /// Writes `value` at its place in `data`, which is its part's.
+    fn patch(self, data: &mut [u8], value: i64) {
+        let size = match self.kind {
+            FixupKind::Data { size, .. } => size.into(),
+            FixupKind::Branch => 2,
+            FixupKind::Given { .. } => 0,
+        };
+        let start = self.place.offset as usize;
+        if let Some(bytes) = data.get_mut(start..start + size) {
+            bytes.copy_from_slice(&value.to_le_bytes()[..size]);
+        }
+    }
 }
 
 /// Whether `size` bytes hold `value`, as a signed or an unsigned number.

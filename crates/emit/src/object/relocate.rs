@@ -79,13 +79,15 @@ impl Emitter {
             });
             for fixup in fixups {
                 match self.resolve(fixup) {
-                    Ok(Resolved::Number(value)) => self.parts[part].patch(fixup, value),
+                    Ok(Resolved::Number(value)) => fixup.patch(&mut self.parts[part].data, value),
                     Ok(Resolved::Relocation(relocation)) => {
                         let addend =
                             if self.has_explicit_addends() { 0 } else { relocation.addend };
                         let is_branch = fixup.kind == FixupKind::Branch;
-                        self.parts[part]
-                            .patch(fixup, if is_branch { branch_words(addend) } else { addend });
+                        fixup.patch(
+                            &mut self.parts[part].data,
+                            if is_branch { branch_words(addend) } else { addend },
+                        );
                         relocations[self.parts[part].section].push(relocation);
                     }
                     Err(error) => self.errors.push(LateError { origin: fixup.origin, error }),
@@ -93,6 +95,22 @@ impl Emitter {
             }
         }
         relocations
+    }
+
+    /// The bytes that a section will have, once laid out; none if it is too large to be written.
+    pub(crate) fn preview_section(&self, index: usize) -> Vec<u8> {
+        let (section, mut bytes) = (&self.sections[index], Vec::new());
+        for &(_, part) in section.parts.iter().filter(|_| section.size <= crate::SIZE_LIMIT) {
+            let part = &self.parts[part as usize];
+            let mut data = part.data.clone();
+            for &fixup in &part.fixups {
+                if let Ok(Resolved::Number(value)) = self.resolve(fixup) {
+                    fixup.patch(&mut data, value);
+                }
+            }
+            part.write(&data, &mut bytes);
+        }
+        bytes
     }
 
     /// `fixup`, moved to the place that `.reloc` names.

@@ -1,12 +1,11 @@
 //! Chooses the symbols that the object lists, and works out their entries.
 
+use gcnkit_object::elf;
 use rustc_hash::FxHashSet;
 
 use super::relocate::Relocation;
 use crate::symbol::Definition;
 use crate::{Binding, Emitter, Error, Expr, LateError, Symbol};
-
-const STT_SECTION: u8 = 3;
 
 /// Where a symbol is.
 #[derive(Clone, Copy)]
@@ -19,10 +18,10 @@ pub(super) enum Home {
     Special(u16),
 }
 
-const UNDEFINED: Home = Home::Special(0);
+const UNDEFINED: Home = Home::Special(elf::SHN_UNDEF.0);
 const LDS: Home = Home::Special(0xff00);
-const ABSOLUTE: Home = Home::Special(0xfff1);
-const COMMON: Home = Home::Special(0xfff2);
+const ABSOLUTE: Home = Home::Special(elf::SHN_ABS.0);
+const COMMON: Home = Home::Special(elf::SHN_COMMON.0);
 
 pub(super) struct Listed {
     pub symbol: Symbol,
@@ -106,7 +105,7 @@ impl Emitter {
         let is_local = entry.is_defined() || only_names_group;
         let binding =
             entry.binding.unwrap_or(if is_local { Binding::Local } else { Binding::Global });
-        let kind = if entry.is_section { STT_SECTION } else { kind.number() };
+        let kind = if entry.is_section { elf::STT_SECTION.0 } else { kind.number() };
         Ok(Some(Listed { symbol, home, value, size, binding, kind }))
     }
 

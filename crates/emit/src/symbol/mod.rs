@@ -150,6 +150,11 @@ impl Emitter {
         if self.symbols[symbol].is_defined() {
             symbol = self.redefine(symbol)?;
         }
+        if let Some(sizes) =
+            self.frames.wave_sizes.as_mut().filter(|_| !self.symbols[symbol].temporary)
+        {
+            sizes.insert(symbol, self.config.isa.wave_size());
+        }
         self.place_label(symbol);
         Ok(())
     }

@@ -53,7 +53,7 @@ impl Emitter {
         }
     }
 
-    fn full_address(&self, place: Place) -> Address {
+    pub(super) fn full_address(&self, place: Place) -> Address {
         (self.section_of(place), self.address(place))
     }
 

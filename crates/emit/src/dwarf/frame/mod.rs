@@ -1,10 +1,12 @@
 //! `.debug_frame` and `.eh_frame`.
 
+mod derive;
 mod missing;
 mod write;
 
 use gcnkit_debuginfo::Register;
 use gimli::constants::*;
+use rustc_hash::FxHashMap;
 
 use super::Cfi;
 use super::cfi::Program;
@@ -71,6 +73,8 @@ pub(crate) struct Frames {
     sections: Option<FrameSections>,
     /// Whether every function gets a frame, in `.debug_frame`.
     is_forced: bool,
+    /// If empty frames get derived rules, the wave size at each label.
+    pub wave_sizes: Option<FxHashMap<Symbol, u32>>,
     all: Vec<Frame>,
     /// Those that have begun and not ended, which are in different sections.
     open: Vec<usize>,
@@ -98,6 +102,12 @@ impl Emitter {
     /// that has none by the end.
     pub fn force_frames(&mut self) {
         self.frames.is_forced = true;
+    }
+
+    /// Gives each of an object's frames that has no rules those that data flow over its code finds.
+    /// Call it before the first label.
+    pub fn derive_frames(&mut self) {
+        self.frames.wave_sizes.get_or_insert_default();
     }
 
     /// Begins a function's frame. A `simple` one has no initial rules, and on AMDGPU none has.

@@ -18,6 +18,9 @@ impl Emitter {
             self.add_missing_frames();
         }
         let mut frames = std::mem::take(&mut self.frames.all);
+        if let Some(wave_sizes) = &self.frames.wave_sizes {
+            self.derive_rules(&mut frames, wave_sizes);
+        }
         frames.sort_by_cached_key(|Frame { common, .. }| {
             let personality = common
                 .personality
