@@ -67,12 +67,27 @@ pub(super) fn library_of(owner: &str) -> &str {
     owner.rsplit_once('#').map_or(owner, |(library, _)| library)
 }
 
+/// Picks the bundles whose kernels are named if their set fails. In a set, those of one target are
+/// enough, which spares inflating thousands of per-GPU files.
+#[derive(Default)]
+pub(super) struct Samples(HashMap<Key, String>);
+
+impl Samples {
+    pub fn take(&mut self, bundle: &Bundle) -> bool {
+        let target = &bundle.images[0].target;
+        match Key::of(bundle) {
+            Key::Bundle => true,
+            key => self.0.entry(key).or_insert_with(|| target.clone()) == target,
+        }
+    }
+}
+
 /// Judgements, merged by their keys.
 #[derive(Default)]
 pub(super) struct Alternatives {
     sets: Vec<Judgement>,
-    /// The index of each key's set, and the targets of the bundle that began it.
-    by_key: HashMap<Key, (usize, Option<String>)>,
+    /// The index of each key's set.
+    by_key: HashMap<Key, usize>,
     libraries: HashSet<String>,
 }
 
@@ -81,10 +96,9 @@ impl Alternatives {
         if let Key::Kpack(owner) = &judgement.key {
             self.libraries.insert(library_of(owner).to_owned());
         }
-        let target = judgement.targets.first().cloned();
-        let Some((index, first_target)) = self.by_key.get(&judgement.key) else {
+        let Some(index) = self.by_key.get(&judgement.key) else {
             if judgement.key != Key::Bundle {
-                self.by_key.insert(judgement.key.clone(), (self.sets.len(), target));
+                self.by_key.insert(judgement.key.clone(), self.sets.len());
             }
             return self.sets.push(judgement);
         };
@@ -92,10 +106,7 @@ impl Alternatives {
         if let Key::Folder(folder) = &set.key {
             set.place = Arc::new(folder.clone());
         }
-        // The files of one target are enough to say what would be missing.
-        if target == *first_target {
-            set.kernels.extend(judgement.kernels);
-        }
+        set.kernels.extend(judgement.kernels);
         set.targets.extend(judgement.targets);
         set.route = set.route.into_iter().chain(judgement.route).min();
         set.refusal = set.refusal.take().or(judgement.refusal);

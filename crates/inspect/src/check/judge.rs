@@ -50,6 +50,17 @@ pub(super) struct Judgement {
 }
 
 impl Judgement {
+    fn examine(&mut self, target: &str, image: &[u8], device: Device) -> Result<(), Fault> {
+        if checked_format(target, image)? == Format::AmdgpuElf && self.route.is_some() {
+            self.refusal = loader_refusal(image, device)?;
+            self.route = self.route.filter(|_| self.refusal.is_none());
+        }
+        if self.route.is_none() {
+            self.kernels = kernel_names(image)?.into_iter().map(String::from).collect();
+        }
+        Ok(())
+    }
+
     pub fn reason(&self) -> Option<String> {
         let general = match self.key {
             Key::Bundle => None,
@@ -62,8 +73,12 @@ impl Judgement {
     }
 }
 
-/// `None` for a bundle with no AMD GPU code.
-pub(super) fn judge(bundle: &Bundle, device: Device) -> Result<Option<Judgement>, Error> {
+/// `None` for a bundle with no AMD GPU code. Kernels are named only if it `is_sample`.
+pub(super) fn judge(
+    bundle: &Bundle,
+    device: Device,
+    is_sample: bool,
+) -> Result<Option<Judgement>, Error> {
     let is_amd = |image: &&Image| {
         ["gfx", UNNAMED_TARGET, "unknown-"].iter().any(|start| image.target.starts_with(start))
     };
@@ -75,32 +90,26 @@ pub(super) fn judge(bundle: &Bundle, device: Device) -> Result<Option<Judgement>
         .filter_map(|(image, target)| Some((route(target, device)?, image)))
         .min_by_key(|&(route, _)| route);
 
-    // Only the image that would be loaded, or else one to name the kernels, is ever inflated.
-    let image = best.map_or(first, |(_, image)| image);
-    let bytes = image.load()?;
-    let in_image = |fault| Error::in_image(image, fault);
-    let format = checked_format(&image.target, &bytes).map_err(in_image)?;
-    let refusal = match best {
-        Some(_) if format == Format::AmdgpuElf => {
-            loader_refusal(&bytes, device).map_err(in_image)?
-        }
-        Some(_) => None,
-        None => images.iter().find_map(|(_, target)| mode_refusal(target.parse().ok()?, device)),
-    };
-    let route = best.filter(|_| refusal.is_none()).map(|(route, _)| route);
-    let kernels =
-        if route.is_none() { kernel_names(&bytes).map_err(in_image)? } else { Vec::new() };
-    let kernels = kernels.into_iter().map(String::from).collect();
-    bytes.release();
-    let targets = images.into_iter().map(|(_, target)| target).collect();
-    Ok(Some(Judgement {
+    let mut judgement = Judgement {
         key: Key::of(bundle),
         place: bundle.place.clone(),
-        targets,
-        route,
-        kernels,
-        refusal,
-    }))
+        targets: images.iter().map(|(_, target)| target.clone()).collect(),
+        route: best.map(|(route, _)| route),
+        kernels: Vec::new(),
+        refusal: images
+            .iter()
+            .filter(|_| best.is_none())
+            .find_map(|(_, target)| mode_refusal(target.parse().ok()?, device)),
+    };
+    // Only the image that would be loaded, or else one to name the kernels, is ever inflated.
+    if let Some(image) = best.map(|(_, image)| image).or(is_sample.then_some(first)) {
+        let bytes = image.load()?;
+        judgement
+            .examine(&image.target, &bytes, device)
+            .map_err(|fault| Error::in_image(image, fault))?;
+        bytes.release();
+    }
+    Ok(Some(judgement))
 }
 
 fn target_of(image: &Image) -> Result<String, Error> {

@@ -15,7 +15,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 pub use advice::Advice;
-use alternatives::{Alternatives, Key};
+use alternatives::{Alternatives, Key, Samples};
 use gcnkit_container::{Bundle, Found, KpackReference, Place, Walk};
 use gcnkit_output::ordered;
 use gcnkit_target::Device;
@@ -113,15 +113,21 @@ impl Checker<'_> {
             _ => true,
         };
         let device = self.device;
-        let work = |(): &mut (), found: Result<Found, gcnkit_container::Error>| {
-            let found = found?;
-            let judgement = if let Found::Bundle(bundle) = &found {
-                judge::judge(bundle, device)?
-            } else {
-                None
+        let mut samples = Samples::default();
+        let jobs = Walk::new(inputs).filter(is_wanted).map(move |found| {
+            let is_sample = matches!(&found, Ok(Found::Bundle(bundle)) if samples.take(bundle));
+            (found, is_sample)
+        });
+        let work =
+            |(): &mut (), (found, is_sample): (Result<Found, gcnkit_container::Error>, bool)| {
+                let found = found?;
+                let judgement = if let Found::Bundle(bundle) = &found {
+                    judge::judge(bundle, device, is_sample)?
+                } else {
+                    None
+                };
+                Ok((found, judgement))
             };
-            Ok((found, judgement))
-        };
         let receive = |result: Result<(Found, Option<Judgement>), Error>| {
             match result {
                 Ok((found, judgement)) => {
@@ -135,7 +141,7 @@ impl Checker<'_> {
             }
             Ok::<_, Infallible>(())
         };
-        let Ok(()) = ordered::map(Walk::new(inputs).filter(is_wanted), || (), work, receive);
+        let Ok(()) = ordered::map(jobs, || (), work, receive);
     }
 
     fn verdict(self, references: &[KpackReference]) -> Verdict {
