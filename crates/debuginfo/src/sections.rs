@@ -1,7 +1,7 @@
 //! The debug sections of a code object: found by name, and on first use inflated and relocated.
 
 use crate::{Address, Error, Problem, Reader, Result};
-use gcnkit_object::{CodeObject, Relocation, RelocationKind, SymbolTable, elf};
+use gcnkit_object::{CodeObject, Relocation, RelocationKind, SymbolTable};
 use gimli::{EndianSlice, LittleEndian};
 use rustc_hash::FxHashMap;
 use std::borrow::Cow;
@@ -119,8 +119,8 @@ impl<'a> Section<'a> {
             .binary_search_by_key(&offset, |target| target.offset)
             .map(|found| self.targets[found])
         {
-            Ok(Target { section, is_narrow: true, .. }) => {
-                Address { value: value & 0xffff_ffff, section }
+            Ok(Target { section, high: Some(high), .. }) => {
+                Address { value: u64::from(high) << 32 | value & 0xffff_ffff, section }
             }
             found => Address { value, section: found.ok().and_then(|target| target.section) },
         }
@@ -155,13 +155,13 @@ struct Made {
     targets: Vec<Target>,
 }
 
-/// An address that a relocation supplies.
+/// A field that a relocation supplies.
 #[derive(Debug, Clone, Copy)]
 struct Target {
     offset: u64,
     section: Option<u32>,
-    /// Whether the relocation gives only 32 bits.
-    is_narrow: bool,
+    /// If the relocation stores only the low half of its value, the high half.
+    high: Option<u32>,
 }
 
 #[derive(Debug)]
@@ -321,7 +321,7 @@ impl<'a> Sections<'a> {
                 let target = self
                     .apply(&relocation, &symbols, data)
                     .map_err(|cause| fail(relocation.offset, cause))?;
-                made.targets.extend(target);
+                made.targets.push(target);
             }
         }
         made.targets.sort_unstable_by_key(|target| target.offset);
@@ -331,13 +331,12 @@ impl<'a> Sections<'a> {
         Ok(made)
     }
 
-    /// Returns nothing for an offset into another debug section, as most are.
     fn apply(
         &self,
         relocation: &Relocation,
         symbols: &SymbolTable,
         data: &mut [u8],
-    ) -> Result<Option<Target>, String> {
+    ) -> Result<Target, String> {
         let kind = relocation
             .kind()
             .ok_or_else(|| format!("unknown relocation type {}", relocation.number))?;
@@ -355,12 +354,12 @@ impl<'a> Sections<'a> {
             kind.apply(place, base.wrapping_add(symbol.value), addend, relocation.offset)
         });
         applied.map_err(|error| format!("{}: {error}", kind.name))?;
-        let is_narrow = kind.number == RelocationKind::ABS32.number;
-        let target = Target {
+        let value = base.wrapping_add(symbol.value).wrapping_add_signed(addend.unwrap_or(0));
+        let high = (kind.number == RelocationKind::ABS32.number).then_some((value >> 32) as u32);
+        Ok(Target {
             offset: relocation.offset,
             section: symbol.section.map(|index| index as u32),
-            is_narrow,
-        };
-        Ok(Some(target).filter(|_| !is_narrow || symbol.kind != elf::STT_SECTION))
+            high,
+        })
     }
 }

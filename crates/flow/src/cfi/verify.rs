@@ -11,7 +11,7 @@ use gcnkit_debuginfo::{Register, RegisterKind, Result};
 use super::symbolic_wave::{ENTRY_MASK, SymbolicWave, entry_value};
 use super::{column, exec_column, parts};
 use crate::frames::machine::Machine;
-use crate::frames::state::{Base, Spot, State};
+use crate::frames::state::{Base, Content, Spot, State};
 use crate::{Frames, Function, Home, Reg, ReturnAddress};
 
 /// A rule that doesn't hold at some instructions.
@@ -33,7 +33,7 @@ pub enum Fault {
     /// The value is not where the rule says.
     #[error("the rule is wrong")]
     Wrong,
-    /// A register is saved and changed, and never gets a rule.
+    /// A scalar register is saved and changed, and never gets a rule.
     #[error("it is changed but has no rule")]
     Missing,
     /// The register is changed some instructions before its rule begins.
@@ -48,6 +48,9 @@ pub enum Fault {
     /// It isn't saved at all, as a compiler may arrange when it sees every caller.
     #[error("it is changed without being saved")]
     Unsaved,
+    /// A vector register is saved, but its rule is lost, as for all but the last store of a clause.
+    #[error("it is saved, but the compiler dropped its rule")]
+    Dropped,
     /// The CFA is the realigned frame pointer, and not the stack pointer on entry.
     #[error("it is the realigned frame, not the stack pointer on entry")]
     Realigned,
@@ -208,6 +211,7 @@ impl<'c> Check<'c> {
             let has_held = self.held.contains(&(register, rule));
             let is_back = parts(register).iter().all(|&part| state.intact.contains(part));
             let fault = match location {
+                Ok(location) if holds_another_vector(register, location, &wave) => Fault::Wrong,
                 _ if !is_kept(register, self.frames) => continue,
                 Ok(location) if holds(register, location, &wave) => {
                     self.held.extend((!has_held).then_some((register, rule)));
@@ -216,6 +220,7 @@ impl<'c> Check<'c> {
                 _ if has_held && (is_back || is_last_block && is_restored_last(register)) => {
                     Fault::Stale
                 }
+                _ if is_lost(register) => Fault::Undecided,
                 _ => Fault::Wrong,
             };
             faults.push((Some(register), fault));
@@ -241,6 +246,7 @@ impl<'c> Check<'c> {
                 }
                 _ if register == exec || register == Register::STACK_POINTER => Fault::Undescribed,
                 _ if is_lost(register) => Fault::Unsaved,
+                _ if register.kind().is_some_and(RegisterKind::is_vector) => Fault::Dropped,
                 _ => Fault::Missing,
             };
             faults.push((Some(register), fault));
@@ -286,6 +292,19 @@ fn cfa_fault(
         _ if is_derived => Some(Fault::Wrong),
         _ => Some(Fault::Undecided),
     }
+}
+
+/// Whether the place that the rule of a vector `register` names is where a different one was saved.
+fn holds_another_vector(register: Register, location: &Location, wave: &SymbolicWave) -> bool {
+    let saved = wave.state.facts.iter().filter_map(|fact| match fact.1 {
+        Content::Original(other, _) => Some(other).filter(|other| !parts(register).contains(other)),
+        _ => None,
+    });
+    let is_vector = register.kind().is_some_and(RegisterKind::is_vector);
+    let first_lane = is_vector.then(|| location.read(wave, 32).bytes);
+    first_lane.is_some_and(|found| {
+        saved.into_iter().any(|other| found == entry_value(other, 0).to_le_bytes())
+    })
 }
 
 /// Whether `location` holds what `register` did on entry: for a vector, in the lanes then active.

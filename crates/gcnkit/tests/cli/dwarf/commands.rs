@@ -104,10 +104,65 @@ fn cfi_gives_rules_as_locations() {
         assert_eq!(row(file)["cfa"], "private_wave[s32 << 6]");
         assert_eq!(row(file)["registers"]["pc"], "{32: s30, 32: s31}");
     }
-    run("cfi dwarf/clang22-gfx90a-O0.co --kernel outer").exits(0).prints("has no rules");
-    run("cfi dwarf/clang22-gfx90a-O0.co --state dwarf/wave.json")
-        .exits(1)
-        .prints("the backtrace stops here");
+    run("cfi dwarf/clang22-gfx90a-O0.co --kernel outer").exits(0).prints("gave it no rules");
+}
+
+#[test]
+fn code_with_no_rules_is_unwound_by_derived_ones() {
+    // By llvm-objdump, `descend` has put s30, s31 and s33 in these lanes of v40, and `inner` ends at 0x2378.
+    let state = r#"{"pc": "0x1c00", "lane": 0, "registers": {"s33": "0x4000", "v40": ["0x2300", 0, 0, 0, "0x2000"]}}"#;
+    let report =
+        with_state(state, &["cfi", "dwarf/clang22-gfx90a-O0.co", "--json"]).exits(1).json();
+    assert_eq!(report["frames"][1]["function"], "inner");
+    assert_eq!(report["frames"][1]["cfa"], "private_wave[0x2000]");
+    assert_eq!(report["complete"], false);
+    assert!(report["stopped"].as_str().unwrap().contains("was not captured"));
+}
+
+#[test]
+fn cfi_verify_notes_the_compilers_gaps() {
+    for file in
+        ["clang23-gfx90a-O0.co", "clang23-gfx90a-O2.o", "fork-gfx942-O0.co", "calls-gfx1100-O2.co"]
+    {
+        run(&format!("cfi --verify dwarf/{file}"))
+            .exits(0)
+            .prints("note: s33: the epilogue overwrites")
+            .prints("errors: 0");
+    }
+    run("cfi --verify dwarf/calls-gfx942-O0.co")
+        .exits(0)
+        .prints("note: cfa: it is the realigned frame");
+}
+
+#[test]
+fn cfi_verify_catches_a_planted_register_or_offset() {
+    // Each is the first instruction with these bytes, and is in `descend`.
+    let plants: [(&[u8], &[u8], &str); 8] = [
+        (&[0x30, 0x40, 0x00, 0x06], &[0x30, 0x41, 0x00, 0x06], "cfa"),
+        (&[0x30, 0x40, 0x00, 0x06], &[0x30, 0x40, 0x04, 0x06], "cfa"),
+        (&[0x0d, 0x41], &[0x0d, 0x40], "cfa"),
+        (&[0x05, 0xa9, 0x14, 0x40], &[0x05, 0xa9, 0x14, 0x41], "v41"),
+        (&[0x05, 0xa9, 0x14, 0x40], &[0x05, 0x85, 0x14, 0x40], "v5"),
+        (&[0x90, 0xa9, 0x14, 0xe9, 0x05, 0x10], &[0x90, 0xa9, 0x14, 0xe9, 0x05, 0x14], "s33"),
+        (&[0x90, 0xa9, 0x14, 0x9d, 0x20, 0x40], &[0x90, 0xa8, 0x14, 0x9d, 0x20, 0x40], "pc"),
+        (&[0x16, 0xe9, 0x05, 0x00], &[0x16, 0xe9, 0x05, 0x04], "v40"),
+    ];
+    let sound = std::fs::read(fixture("dwarf/clang23-gfx942-O2.co")).unwrap();
+    let frames = gcnkit::object::CodeObject::parse(&sound)
+        .unwrap()
+        .section_by_name(".eh_frame")
+        .unwrap()
+        .offset as usize;
+    for (old, new, register) in plants {
+        let (mut bytes, file) = (sound.clone(), tempfile::NamedTempFile::new().unwrap());
+        let start =
+            frames + sound[frames..].windows(old.len()).position(|window| window == old).unwrap();
+        bytes[start..][..new.len()].copy_from_slice(new);
+        std::fs::write(&file, bytes).unwrap();
+        gcnkit(["cfi", "--verify", file.path().to_str().unwrap()])
+            .exits(1)
+            .prints(&format!("error: {register}: the rule is wrong"));
+    }
 }
 
 /// Each `$ gcnkit …` in the manual, run among the fixtures, prints the lines that follow it.
