@@ -1,5 +1,7 @@
 //! Instructions, with labels and symbols for what they refer to.
 
+use std::ops::Range;
+
 use gcnkit_isa::Instruction;
 use gcnkit_object::{Field, RelocationKind};
 use gcnkit_output::Text;
@@ -22,8 +24,7 @@ impl Printer<'_, '_> {
             pressures.write_peak(out);
         }
         self.in_wave_size(piece, out, |out| {
-            for (place, bytes, instruction) in program.instructions(piece) {
-                let end = place.plus(bytes.len());
+            program.walk(piece, |Range { start: place, end }, instruction| {
                 self.marks(place, marks, out);
                 if let Some(source) = self.source {
                     source.advance(&mut shown, section, program.address(place), out);
@@ -32,11 +33,11 @@ impl Printer<'_, '_> {
                 let (first, more) = (within.next(), within.count());
                 match instruction.filter(|_| marks.next >= end.offset && more == 0) {
                     Some(instruction) => {
-                        self.instruction(piece, place, &instruction, first, pressures.as_ref(), out)
+                        self.instruction(piece, place, instruction, first, pressures.as_ref(), out)
                     }
                     None => self.data(place..end, marks, out),
                 }
-            }
+            });
         });
     }
 

@@ -47,10 +47,8 @@ impl Pressures {
 impl Printer<'_, '_> {
     /// The graph of a piece of code, with offsets in its section for addresses.
     fn graph_of(&self, piece: &Piece) -> Graph {
-        let code = &self.program.bytes_from(piece.start)
-            [..(piece.end.offset - piece.start.offset) as usize];
         let isa = self.program.isa.with_wave_size(piece.wave_size);
-        let function = Function::new(isa, piece.start.offset, code);
+        let function = Function::new(isa, piece.start.offset, self.program.bytes_of(piece));
         Graph::new(&Function { is_kernel: piece.is_kernel, ..function })
     }
 

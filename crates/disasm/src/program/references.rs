@@ -1,5 +1,7 @@
 //! Finds where a piece of code branches to, and decides how each reference is spelled.
 
+use std::ops::Range;
+
 use gcnkit_isa::Instruction;
 
 use super::addresses::AddressTracker;
@@ -15,21 +17,23 @@ pub struct Scan {
 }
 
 impl Program<'_> {
-    /// The place, bytes and instruction of each step through a piece of code. Bytes that are no
-    /// instruction come four at a time.
-    pub fn instructions(
-        &self,
-        piece: &Piece,
-    ) -> impl Iterator<Item = (Place, &[u8], Option<Instruction>)> {
+    /// Calls `visit` with the places and the instruction of each step through a piece of code.
+    /// Bytes that are no instruction come four at a time.
+    #[inline]
+    pub fn walk(&self, piece: &Piece, mut visit: impl FnMut(Range<Place>, Option<&Instruction>)) {
         let (isa, mut place) = (self.isa.with_wave_size(piece.wave_size), piece.start);
-        let mut rest = &self.bytes_from(place)[..(piece.end.offset - place.offset) as usize];
-        std::iter::from_fn(move || {
+        let mut rest = self.bytes_of(piece);
+        while !rest.is_empty() {
             let instruction = isa.decode(rest);
             let size = instruction.as_ref().map_or(rest.len().min(4), Instruction::size);
-            let (start, bytes) = (place, rest.split_off(..size).filter(|_| size > 0)?);
-            place = place.plus(size);
-            Some((start, bytes, instruction))
-        })
+            visit(place..place.plus(size), instruction.as_ref());
+            (place, rest) = (place.plus(size), &rest[size..]);
+        }
+    }
+
+    /// The bytes of a piece of code.
+    pub fn bytes_of(&self, piece: &Piece) -> &[u8] {
+        &self.bytes_from(piece.start)[..(piece.end.offset - piece.start.offset) as usize]
     }
 
     pub(super) fn scan(&self, piece: &Piece) -> Scan {
@@ -38,11 +42,11 @@ impl Program<'_> {
             return scan;
         }
         let mut addresses = AddressTracker::new(self);
-        for (place, _, instruction) in self.instructions(piece) {
-            let Some(instruction) = instruction else { continue };
-            scan.branch_targets.extend(self.branch_target(place, &instruction));
-            addresses.step(place, &instruction, &mut scan);
-        }
+        self.walk(piece, |places, instruction| {
+            let Some(instruction) = instruction else { return };
+            scan.branch_targets.extend(self.branch_target(places.start, instruction));
+            addresses.step(places.start, instruction, &mut scan);
+        });
         addresses.finish(&mut scan);
         scan
     }

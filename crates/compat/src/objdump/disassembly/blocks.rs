@@ -1,4 +1,4 @@
-//! Cuts sections into blocks, one for each address that has symbols, and blocks into steps.
+//! Cuts sections into blocks, one for each address that has symbols, and walks through blocks.
 
 use std::ops::Range;
 
@@ -126,14 +126,6 @@ fn special_opening<'a>(label: &'a Label<'a>) -> Option<Opening<'a>> {
     }
 }
 
-/// One line of a listing.
-pub enum Step {
-    Zeros,
-    Instruction(Instruction),
-    /// Up to four bytes that are no instruction.
-    Unknown,
-}
-
 /// Walks through a block.
 pub struct Cursor<'a> {
     pub offset: usize,
@@ -153,31 +145,33 @@ impl<'a> Cursor<'a> {
         Self { offset, end: block.extent.end, data, relocations, isa, skips_zeros }
     }
 
-    /// Takes the next step, and gives its bytes and their relocations. The last instruction of
-    /// a block may reach into the next.
+    /// Skips a run of zeros, if one starts here. It ends at a relocation, so that that is shown.
     #[inline]
-    pub fn step(&mut self) -> (Step, &'a [u8], &'a [(usize, Named<'a>)]) {
+    pub fn skip_zeros(&mut self) -> bool {
         let rest = &self.data[self.offset..];
-        let (step, size) = match self.zeros(rest) {
-            0 => match self.isa.decode(rest) {
-                Some(instruction) => (Step::Instruction(instruction), instruction.size()),
-                None => (Step::Unknown, rest.len().min(4)),
-            },
-            count => (Step::Zeros, count),
-        };
-        self.offset += size;
-        let count = self.relocations.iter().take_while(|entry| entry.0 < self.offset).count();
-        (step, &rest[..size], self.relocations.split_off(..count).unwrap_or_default())
-    }
-
-    /// How many zeros to skip. They end at a relocation, so that it is shown.
-    #[inline]
-    fn zeros(&self, rest: &[u8]) -> usize {
         if !(rest.starts_with(&[0; MIN_SKIPPED_ZEROS]) && self.skips_zeros) {
-            return 0;
+            return false;
         }
         let end = self.relocations.first().map_or(self.end, |entry| entry.0.min(self.end));
         let count = rest[..end - self.offset].iter().take_while(|&&byte| byte == 0).count();
-        if count < MIN_SKIPPED_ZEROS { 0 } else { count & !3 }
+        self.offset += if count < MIN_SKIPPED_ZEROS { 0 } else { count & !3 };
+        count >= MIN_SKIPPED_ZEROS
+    }
+
+    /// The instruction here. The last one of a block may reach into the next.
+    #[inline(always)]
+    pub fn decode(&self) -> Option<Instruction> {
+        self.isa.decode(&self.data[self.offset..])
+    }
+
+    /// Moves past what was decoded or, if that is nothing, past up to four bytes. Gives those bytes
+    /// and their relocations.
+    #[inline]
+    pub fn pass(&mut self, decoded: &Option<Instruction>) -> (&'a [u8], &'a [(usize, Named<'a>)]) {
+        let rest = &self.data[self.offset..];
+        let size = decoded.as_ref().map_or(rest.len().min(4), Instruction::size);
+        self.offset += size;
+        let count = self.relocations.iter().take_while(|entry| entry.0 < self.offset).count();
+        (&rest[..size], self.relocations.split_off(..count).unwrap_or_default())
     }
 }

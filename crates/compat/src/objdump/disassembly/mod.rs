@@ -158,7 +158,9 @@ fn split<'b, 'a>(
             return Some((block, start..offsets.end));
         };
         while walker.offset < start + JOB_BYTES {
-            walker.step();
+            if !walker.skip_zeros() {
+                walker.pass(&walker.decode());
+            }
         }
         Some((block, start..walker.offset.min(offsets.end)))
     })

@@ -9,7 +9,7 @@ use gcnkit_object::descriptor;
 use gcnkit_output::Text;
 use gcnkit_target::Processor;
 
-use super::blocks::{Block, Code, Cursor, Opening, Step};
+use super::blocks::{Block, Code, Cursor, Opening};
 use super::labels::{Label, Labels, branch_target};
 use crate::objdump::options::Options;
 use crate::objdump::relocations::Named;
@@ -42,6 +42,21 @@ pub struct Part<'a> {
     target: (Option<&'a Label<'a>>, Vec<u8>),
 }
 
+impl<'a> Part<'a> {
+    /// Notes the location of the next instruction, which may be the first of a block.
+    #[inline]
+    fn locate(&mut self, source: &'a SourceLines, section: usize, address: u64, is_first: bool) {
+        if !is_first {
+            source.advance(&mut self.last, section, address, &mut self.text);
+        } else if self.first.is_some() {
+            source.change(&mut self.last, source.locate(section, address), &mut self.text);
+        } else {
+            self.last = source.locate(section, address);
+            self.first = Some((self.text.len(), self.last));
+        }
+    }
+}
+
 impl<'a> Renderer<'a, '_> {
     /// Lists the instructions of `block` that start in `offsets`, and what it opens with if they
     /// are its first.
@@ -53,33 +68,23 @@ impl<'a> Renderer<'a, '_> {
         let mut cursor = Cursor::new(block, offsets.start, self.isa, self.options);
         while cursor.offset < offsets.end {
             let address = code.address(cursor.offset);
-            let (step, bytes, relocations) = cursor.step();
-            if let Step::Zeros = step {
+            if cursor.skip_zeros() {
                 part.text.text("\t\t...\n");
                 continue;
             }
             if let Some(source) = self.source {
-                let section = code.section.header.index;
-                match (std::mem::take(&mut is_first), part.first) {
-                    (false, _) => source.advance(&mut part.last, section, address, &mut part.text),
-                    (true, Some(_)) => {
-                        source.change(
-                            &mut part.last,
-                            source.locate(section, address),
-                            &mut part.text,
-                        );
-                    }
-                    (true, None) => {
-                        part.last = source.locate(section, address);
-                        part.first = Some((part.text.len(), part.last));
-                    }
-                }
+                part.locate(
+                    source,
+                    code.section.header.index,
+                    address,
+                    std::mem::take(&mut is_first),
+                );
             }
-            match &step {
-                Step::Instruction(instruction) => {
-                    self.instruction(code, address, instruction, part)
-                }
-                _ => unknown(address, bytes, &mut part.text),
+            let decoded = cursor.decode();
+            let (bytes, relocations) = cursor.pass(&decoded);
+            match &decoded {
+                Some(instruction) => self.instruction(code, address, instruction, part),
+                None => unknown(address, bytes, &mut part.text),
             }
             for (offset, relocation) in relocations {
                 self.relocation(code.address(*offset), relocation, &mut part.text);
