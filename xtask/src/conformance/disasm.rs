@@ -92,10 +92,12 @@ fn round_trip(bench: &Workbench, files: &[PathBuf], build: Build) -> Result<Stri
     Ok(format!("{} files, {bytes} bytes of code, data and metadata equal", files.len()))
 }
 
-/// Compares notes, the bytes of each function and variable, and relocations. Returns the bytes.
+/// Compares notes, the sections that are loaded, and their relocations. Returns the bytes.
 fn same_contents(original: &CodeObject, rebuilt: &CodeObject) -> Result<usize> {
     ensure!(original.flags() == rebuilt.flags(), "the target differs");
-    let (wanted, got) = (contents(original)?, contents(rebuilt)?);
+    // A file with no section headers is compared symbol by symbol.
+    let by_symbol = original.sections().len() == 0;
+    let (wanted, got) = (contents(original, by_symbol)?, contents(rebuilt, by_symbol)?);
     for (name, bytes) in &wanted {
         let Some((_, other)) = got.iter().find(|(other, _)| other == name) else {
             bail!("{name} is missing");
@@ -110,7 +112,7 @@ fn same_contents(original: &CodeObject, rebuilt: &CodeObject) -> Result<usize> {
     Ok(wanted.iter().map(|(_, bytes)| bytes.len()).sum())
 }
 
-fn contents(object: &CodeObject) -> Result<Vec<(String, Vec<u8>)>> {
+fn contents(object: &CodeObject, by_symbol: bool) -> Result<Vec<(String, Vec<u8>)>> {
     let notes = object.notes()?.into_iter().filter(|note| note.name != b"GNU");
     let mut all = vec![("the notes".into(), notes.flat_map(|note| note.data).copied().collect())];
     let is_content = |section: &gcnkit_object::Section| {
@@ -121,10 +123,9 @@ fn contents(object: &CodeObject) -> Result<Vec<(String, Vec<u8>)>> {
     for section in object.sections().filter(is_content) {
         all.push((section.to_string(), object.section_data(&section)?.to_vec()));
     }
-    // For a file with no section headers, its first symbols stand in.
-    for symbol in object.dynamic_symbols()?.iter().filter(|symbol| symbol.size > 0) {
+    for symbol in object.dynamic_symbols()?.iter().filter(|symbol| by_symbol && symbol.size > 0) {
         let bytes = object.bytes_from(&symbol).and_then(|bytes| bytes.get(..symbol.size as usize));
-        if let Some(bytes) = bytes.filter(|_| symbol.index < 16) {
+        if let Some(bytes) = bytes {
             all.push((String::from_utf8_lossy(symbol.name).into_owned(), bytes.to_vec()));
         }
     }
