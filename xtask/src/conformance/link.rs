@@ -114,23 +114,34 @@ fn libgfortran(workbench: &Workbench) -> Result<String> {
 }
 
 fn as_clangs_linker(workbench: &Workbench) -> Result<String> {
+    const DRIVERS: [&str; 2] = [
+        "--target=amdgcn-amd-amdhsa -mcpu=gfx942 -x c++ -w",
+        "-x hip --offload-arch=gfx1100 --cuda-device-only --no-gpu-bundle-output -nogpuinc -fuse-cuid=none",
+    ];
     let folder = workbench.scratch("linker");
     fs::create_dir_all(&folder)?;
-    std::os::unix::fs::symlink(&workbench.binary, folder.join("ld.lld"))?;
-    let source = folder.join("scale.cl");
-    fs::write(
-        &source,
-        "constant int factors[] = {2, 3};\nkernel void scale(global int *p) { *p *= factors[*p & 1]; }\n",
-    )?;
-    let build = |linker: Option<&Path>| -> Result<Vec<u8>> {
-        let mut clang = llvm("clang");
-        clang.args("--target=amdgcn-amd-amdhsa -mcpu=gfx942 -nogpulib -g -O2".split(' '));
-        clang.args(linker.map(|linker| format!("--ld-path={}", linker.display())));
-        stdout(clang.arg(&source).arg("-o").arg(folder.join("scale.co")))?;
-        fs::read(folder.join("scale.co")).context("clang wrote nothing")
-    };
-    let (ours, theirs) = (build(Some(&folder.join("ld.lld")))?, build(None)?);
-    ensure!(ours.windows(14).any(|text| text == b"Linker: gcnkit"), "clang used another linker");
-    compare::difference(&ours, &theirs)
-        .map_or(Ok("an OpenCL kernel".to_owned()), |difference| bail!(difference))
+    for name in ["ld.lld", "lld"] {
+        std::os::unix::fs::symlink(&workbench.binary, folder.join(name))?;
+    }
+    for flags in DRIVERS {
+        let build = |programs: Option<&Path>| -> Result<Vec<u8>> {
+            let mut clang = llvm("clang");
+            clang.args(flags.split(' ')).args(["-nogpulib", "-g", "-O2"]);
+            clang.args(programs.map(|folder| format!("-B{}", folder.display())));
+            let output = folder.join("frames.co");
+            stdout(
+                clang.arg(workbench.shared("fixtures/dwarf/frames.hip")).arg("-o").arg(&output),
+            )?;
+            fs::read(output).context("clang wrote nothing")
+        };
+        let (ours, theirs) = (build(Some(&folder))?, build(None)?);
+        ensure!(
+            ours.windows(14).any(|text| text == b"Linker: gcnkit"),
+            "{flags}: clang used another linker"
+        );
+        if let Some(difference) = compare::difference(&ours, &theirs) {
+            bail!("{flags}: {difference}");
+        }
+    }
+    Ok("C++ and HIP".to_owned())
 }

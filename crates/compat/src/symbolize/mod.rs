@@ -17,9 +17,8 @@ use std::io::{self, Write};
 use gcnkit_output::ordered::{self, Buffers};
 
 use crate::tool::{Status, Stop, Streams, Tool};
-use module::Modules;
 use printer::Printer;
-use request::Request;
+use request::{Reader, Request};
 use settings::{Flavor, Names, Settings, Style};
 
 pub(crate) const TOOLS: &[Tool] = &[
@@ -32,7 +31,7 @@ pub(crate) const TOOLS: &[Tool] = &[
     Tool {
         name: "symbolizer",
         links: &["llvm-symbolizer"],
-        about: "As symbolize, but like llvm-symbolizer also where there is no debug information",
+        about: "As symbolize, without its additions to llvm-symbolizer",
         main: |arguments, streams| main(Flavor::Symbolizer, arguments, streams),
     },
     Tool {
@@ -52,9 +51,9 @@ const PARALLEL_REQUESTS: usize = 512;
 fn main(flavor: Flavor, arguments: &[OsString], streams: &mut Streams<'_>) -> Result<Status, Stop> {
     let settings = Settings::parse(flavor, arguments)?;
     let mut session =
-        Session { settings: &settings, modules: Modules::new(&settings), found_faults: false };
+        Session { settings: &settings, reader: Reader::new(&settings), found_faults: false };
     if let Some(Err(message)) =
-        settings.object.as_ref().map(|name| session.modules.get(name).0.loaded.as_ref())
+        settings.object.as_ref().map(|name| session.reader.modules.get(name).0.loaded.as_ref())
     {
         if settings.style != Style::Json {
             return Err(Stop::fatal(message));
@@ -74,7 +73,7 @@ fn main(flavor: Flavor, arguments: &[OsString], streams: &mut Streams<'_>) -> Re
 
 struct Session<'s> {
     settings: &'s Settings,
-    modules: Modules<'s>,
+    reader: Reader<'s>,
     found_faults: bool,
 }
 
@@ -112,7 +111,7 @@ impl Session<'_> {
         lines: impl IntoIterator<Item = &'l str>,
         streams: &mut Streams<'_>,
     ) -> io::Result<()> {
-        let requests = self.read_requests(lines, streams)?;
+        let requests = self.reader.read_all(lines, streams)?;
         self.print(&requests, self.settings.pretty, streams.out)?;
         self.report_faults(streams)
     }
@@ -120,25 +119,11 @@ impl Session<'_> {
     /// Addresses on the command line give one JSON array, not an object a line.
     fn answer_as_array(&mut self, streams: &mut Streams<'_>) -> io::Result<()> {
         let requests =
-            self.read_requests(self.settings.addresses.iter().map(String::as_str), streams)?;
+            self.reader.read_all(self.settings.addresses.iter().map(String::as_str), streams)?;
         let mut lines = Vec::new();
         self.print(&requests, false, &mut lines)?;
         streams.out.write_all(&json::array(lines, self.settings.pretty))?;
         self.report_faults(streams)
-    }
-
-    fn read_requests<'l>(
-        &mut self,
-        lines: impl IntoIterator<Item = &'l str>,
-        streams: &mut Streams<'_>,
-    ) -> io::Result<Vec<Request<'l>>> {
-        let mut requests = Vec::new();
-        for line in lines {
-            let (request, complaint) = Request::read(line, self.settings, &mut self.modules);
-            complaint.map_or(Ok(()), |message| streams.error(message))?;
-            requests.push(request);
-        }
-        Ok(requests)
     }
 
     fn print(&self, requests: &[Request<'_>], pretty: bool, out: &mut dyn Write) -> io::Result<()> {
@@ -159,7 +144,7 @@ impl Session<'_> {
 
     /// Reports what the lookups so far have found wrong with the debug information.
     fn report_faults(&mut self, streams: &mut Streams<'_>) -> io::Result<()> {
-        for message in self.modules.take_faults() {
+        for message in self.reader.modules.take_faults() {
             self.found_faults = true;
             streams.error(message)?;
         }

@@ -1,7 +1,12 @@
 //! One line of input: `[CODE|DATA|FRAME] [FILE] ADDRESS`, or `SYMBOL[+OFFSET]` for the address.
 
+use std::io;
+
+use gcnkit_symbolize::Symbolizer;
+
 use super::module::{Module, Modules};
 use super::settings::{Flavor, Settings, Style};
+use crate::tool::Streams;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Command {
@@ -35,22 +40,39 @@ pub(super) struct Request<'l> {
     pub module: Option<&'static Module>,
 }
 
-impl<'l> Request<'l> {
-    /// Reads a line and loads its file. Also gives what there is to report about either.
-    pub fn read(
-        line: &'l str,
-        settings: &Settings,
-        modules: &mut Modules<'_>,
-    ) -> (Self, Option<String>) {
-        let mut rest = line.trim();
-        let invalid = |file, why: Option<String>| {
-            let request =
-                Self { command: Command::Code, query: Query::Invalid { file }, module: None };
-            (request, why.map(|why| format!("'{}': {why}", line.trim())))
-        };
-        if rest.is_empty() {
-            return invalid("", None);
-        }
+/// Turns lines into requests, loading the files that they name.
+pub(super) struct Reader<'s> {
+    settings: &'s Settings,
+    pub modules: Modules<'s>,
+    /// Whether the list has had a number that can only be hexadecimal with no `0x`.
+    had_bare_hexadecimal: bool,
+    /// Whether it has had one that was read as decimal.
+    had_decimal: bool,
+    warned: bool,
+}
+
+impl<'s> Reader<'s> {
+    pub fn new(settings: &'s Settings) -> Self {
+        let modules = Modules::new(settings);
+        Self { settings, modules, had_bare_hexadecimal: false, had_decimal: false, warned: false }
+    }
+
+    /// Reads the lines, and reports what is wrong with them or their files.
+    pub fn read_all<'l>(
+        &mut self,
+        lines: impl IntoIterator<Item = &'l str>,
+        streams: &mut Streams<'_>,
+    ) -> io::Result<Vec<Request<'l>>> {
+        let answers_blanks = self.settings.flavor != Flavor::Native;
+        let lines =
+            lines.into_iter().map(str::trim).filter(|line| answers_blanks || !line.is_empty());
+        lines.map(|line| self.read(line, streams)).collect()
+    }
+
+    fn read<'l>(&mut self, line: &'l str, streams: &mut Streams<'_>) -> io::Result<Request<'l>> {
+        let invalid =
+            |file| Request { command: Command::Code, query: Query::Invalid { file }, module: None };
+        let mut rest = line;
         let first = rest.split_ascii_whitespace().next().filter(|word| word.len() < rest.len());
         let command =
             COMMANDS.iter().find(|(word, _)| first == Some(word)).map(|&(_, command)| command);
@@ -58,32 +80,78 @@ impl<'l> Request<'l> {
             next_word(&mut rest);
         }
         let mut file = "";
-        if settings.object.is_none() {
+        if self.settings.object.is_none() {
             rest = rest.strip_prefix("FILE:").unwrap_or(rest);
             file = next_word(&mut rest);
         }
         let word = next_word(&mut rest);
         if word.is_empty() {
-            return invalid(
-                file,
-                Some("expected a file and an address, since --obj is not given".to_owned()),
-            );
-        }
-        let (module, is_new) = modules.get(settings.object.as_deref().unwrap_or(file));
-        let Some(query) = query(word, settings.flavor) else {
-            return invalid(&module.name, Some(not_an_address(word)));
-        };
-        let complaint = match (&module.loaded, query) {
-            (Err(message), _) if is_new && settings.style != Style::Json => Some(message.clone()),
-            (Ok(symbolizer), Query::Symbol { name, .. })
-                if is_hexadecimal(name)
-                    && symbolizer.symbols_named(name.as_bytes()).next().is_none() =>
-            {
-                Some(format!("'{name}': {}", not_an_address(name)))
+            if !line.is_empty() {
+                streams.error(format_args!(
+                    "'{line}': expected --obj FILE, or a file and an address"
+                ))?;
             }
-            _ => None,
+            return Ok(invalid(file));
+        }
+        let (module, is_new) = self.modules.get(self.settings.object.as_deref().unwrap_or(file));
+        if let (Err(message), true) = (&module.loaded, is_new && self.settings.style != Style::Json)
+        {
+            streams.error(message)?;
+        }
+        let query = match &module.loaded {
+            Ok(symbolizer) if self.settings.flavor == Flavor::Native && is_hexadecimal(word) => {
+                self.bare_number(word, symbolizer, streams)?
+            }
+            _ => query(word, self.settings.flavor),
         };
-        (Self { command: command.unwrap_or(Command::Code), query, module: Some(module) }, complaint)
+        let Some(query) = query else {
+            streams.error(format_args!("'{line}': {}", not_an_address(word)))?;
+            return Ok(invalid(&module.name));
+        };
+        Ok(Request { command: command.unwrap_or(Command::Code), query, module: Some(module) })
+    }
+
+    /// Reads a word of hexadecimal digits. Digits alone are decimal, as in LLVM, until the list
+    /// shows that it leaves out `0x`.
+    fn bare_number<'l>(
+        &mut self,
+        word: &'l str,
+        symbolizer: &Symbolizer<'_>,
+        streams: &mut Streams<'_>,
+    ) -> io::Result<Option<Query<'l>>> {
+        let Ok(hexadecimal) = u64::from_str_radix(word, 16) else {
+            return Ok(query(word, Flavor::Native));
+        };
+        let is_in_symbol = |address: u64| {
+            symbolizer
+                .symbol(symbolizer.code_address(address.wrapping_sub(self.settings.bias)))
+                .is_some()
+        };
+        let (address, doubt) = match query(word, Flavor::Native) {
+            symbol @ Some(Query::Symbol { .. })
+                if symbolizer.symbols_named(word.as_bytes()).next().is_some() =>
+            {
+                return Ok(symbol);
+            }
+            Some(Query::Address(address))
+                if address != hexadecimal && !self.had_bare_hexadecimal =>
+            {
+                self.had_decimal = true;
+                let doubtful = !self.warned && !is_in_symbol(address) && is_in_symbol(hexadecimal);
+                (address, doubtful.then(|| format!("{word} was read as {address:#x}, where nothing is; did you mean 0x{word}?")))
+            }
+            _ => {
+                self.had_bare_hexadecimal |=
+                    word.len() > 1 && word.contains(|digit: char| digit.is_ascii_digit());
+                let doubtful = !self.warned && self.had_bare_hexadecimal && self.had_decimal;
+                (hexadecimal, doubtful.then(|| format!("{word} and the numbers after it are read as hexadecimal, but earlier ones were read as decimal; write 0x before each")))
+            }
+        };
+        if let Some(doubt) = doubt {
+            self.warned = true;
+            streams.warning(doubt)?;
+        }
+        Ok(Some(Query::Address(address)))
     }
 }
 

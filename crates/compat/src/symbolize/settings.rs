@@ -14,7 +14,7 @@ use crate::tool::Stop;
 /// The name that the command was called by.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Flavor {
-    /// Says more than LLVM where there is no debug information.
+    /// Reads lists more forgivingly than LLVM, and says more where there is no debug information.
     Native,
     Symbolizer,
     Addr2line,
@@ -152,6 +152,9 @@ impl Settings {
                     settings.addresses.push(word.to_string_lossy().into_owned())
                 }
             }
+        }
+        if let Some(package) = settings.package.as_ref().filter(|package| !package.is_file()) {
+            return Err(Stop::fatal(format_args!("--dwp {}: no such file", package.display())));
         }
         settings.addresses.retain(|address| !address.is_empty());
         Ok(settings)

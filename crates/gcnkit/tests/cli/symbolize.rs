@@ -70,9 +70,18 @@ fn lists_read_the_same_however_they_were_saved() {
     ] {
         assert_eq!(with_input(input).stdout, INLINED, "{input:?}");
     }
-    for bare in ["1f20", "f20"] {
-        with_input(bare).complains(&format!("write 0x{bare}")).prints("??\n??:0:0\n");
-    }
+    assert_eq!(with_input("\n1f20\n  \n\n").stdout, INLINED);
+}
+
+#[test]
+fn numbers_that_may_be_hexadecimal_are_not_misread_in_silence() {
+    let run = with_input("1f20\n1900\n").prints("descend\n./frames.hip:32:0");
+    assert_eq!(run.stderr, "");
+    with_input("1900\n").prints("??").complains("did you mean 0x1900?");
+    with_input("6400\n1f20\n").prints("descend").complains("earlier ones were read as decimal");
+    gcnkit(["symbolizer", "-e", "symbolize/frames.co", "1f20"])
+        .prints("??")
+        .complains("write 0x1f20");
 }
 
 #[test]
