@@ -55,7 +55,7 @@ impl<'a> Linked<'a> {
         for id in roots {
             self.keep_subject(&mut marker, Subject::Global(id), 0);
         }
-        let mut references = Vec::new();
+        let (mut references, mut companions) = (Vec::new(), Vec::new());
         while let Some((file_index, index)) = marker.pending.pop() {
             let file = &self.files[file_index as usize];
             let section = &file.sections[index as usize];
@@ -69,10 +69,9 @@ impl<'a> Linked<'a> {
             let group = section.group;
             let file = &mut self.files[file_index as usize];
             let group = group.map(|group| std::mem::take(&mut file.groups[group as usize].members));
-            let mut companions =
-                marker.attachments.remove(&(file_index, index)).unwrap_or_default();
+            companions.extend(marker.attachments.remove(&(file_index, index)).unwrap_or_default());
             companions.extend(file.members(group.unwrap_or_default()));
-            for companion in companions {
+            for companion in companions.drain(..) {
                 self.keep_whole(&mut marker, (file_index, companion));
             }
             for (subject, addend) in references.drain(..) {
@@ -96,7 +95,10 @@ impl<'a> Linked<'a> {
                 let id = (file_index, index as u32);
                 let owner = file.owner_of(index);
                 let section = &mut file.sections[index];
-                section.pieces.iter_mut().for_each(|piece| piece.set_live(false));
+                // Strings that aren't loaded are kept or dropped with their section.
+                if section.is_loaded() {
+                    section.pieces.iter_mut().for_each(|piece| piece.set_live(false));
+                }
                 if let Some(owner) = owner {
                     marker.attachments.entry((file_index, owner as u32)).or_default().push(id.1);
                 } else if is_root(
@@ -123,7 +125,10 @@ impl<'a> Linked<'a> {
     }
 
     fn keep_whole(&mut self, marker: &mut Marker, id: SectionId) {
-        self.keep(marker, id).pieces.iter_mut().for_each(|piece| piece.set_live(true));
+        let section = self.keep(marker, id);
+        if section.is_loaded() {
+            section.pieces.iter_mut().for_each(|piece| piece.set_live(true));
+        }
     }
 
     fn keep(&mut self, marker: &mut Marker, id: SectionId) -> &mut InputSection<'a> {

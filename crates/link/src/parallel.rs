@@ -4,8 +4,11 @@ use std::convert::Infallible;
 
 use gcnkit_output::ordered;
 
-/// About how many bytes of input make a job.
-const JOB_SIZE: usize = 512 << 10;
+/// The fewest bytes of input that make a job.
+const MIN_JOB_SIZE: usize = 512 << 10;
+
+/// Handing a job over wakes a thread, which is slow, so a large link has only about this many.
+const JOBS: usize = 16;
 
 /// Maps `items` in order. `weight` estimates how many bytes each makes the work touch.
 pub(crate) fn map<T: Send, R: Send>(
@@ -28,15 +31,16 @@ pub(crate) fn pipe<T: Send, R: Send, E>(
     work: impl Fn(T) -> R + Sync,
     mut receive: impl FnMut(R) -> Result<(), E>,
 ) -> Result<(), E> {
+    let items: Vec<(usize, T)> = items.into_iter().map(|item| (weight(&item), item)).collect();
+    let total = items.iter().map(|item| item.0).fold(0, usize::saturating_add);
     let mut jobs: Vec<Vec<T>> = Vec::new();
     let mut room = 0;
-    for item in items {
-        let weight = weight(&item);
+    for (weight, item) in items {
         match jobs.last_mut() {
             Some(job) if room > 0 => job.push(item),
             _ => {
                 jobs.push(vec![item]);
-                room = JOB_SIZE;
+                room = MIN_JOB_SIZE.max(total / JOBS);
             }
         }
         room = room.saturating_sub(weight);

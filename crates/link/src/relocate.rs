@@ -16,7 +16,7 @@ const TOMBSTONES: [(&[u8], u64); 3] =
     [(b".debug_loc", 1), (b".debug_ranges", 1), (b".debug_names", u64::MAX)];
 
 /// How many section symbols [`Linked::relocate_unloaded`] remembers.
-const REMEMBERED: usize = 16;
+const REMEMBERED: usize = 64;
 
 /// The live section that a section symbol names, and the address of its start.
 type Named<'s, 'a> = (&'s InputSection<'a>, u64);
@@ -58,6 +58,7 @@ impl<'a> Linked<'a> {
         })
     }
 
+    #[inline]
     fn named_section<'s>(&self, file: &'s File<'a>, symbol: usize) -> Option<Named<'s, 'a>> {
         let symbol = file.symbols[..file.first_global].get(symbol)?;
         let section = &file.sections[symbol.section?];

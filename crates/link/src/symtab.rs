@@ -42,7 +42,11 @@ impl<'a> Linked<'a> {
         if self.section(Role::Symbols).is_none() {
             return;
         }
-        let mut strings = vec![0];
+        // Growing a large table would copy it, and touch twice the memory.
+        let mut strings = Vec::with_capacity(
+            self.symbols.all.iter().map(|symbol| symbol.name.len() + 1).sum::<usize>() * 2,
+        );
+        strings.push(0);
         let mut name = |name: &[u8]| if name.is_empty() { 0 } else { strings.string(name) };
         // Each file's symbols, in the order in which files first have one.
         let mut groups: Vec<Vec<u8>> = Vec::new();

@@ -39,6 +39,7 @@ impl Linked<'_> {
             chunks.chunk_by(|one, next| one.0 / RUN_SIZE == next.0 / RUN_SIZE).collect();
         let render = |(): &mut (), run: &[Placed<'_>]| {
             let mut bytes = buffers.take();
+            bytes.reserve(2 * RUN_SIZE as usize);
             let errors = self.render(run, &mut bytes);
             (run[0].0, bytes, errors)
         };

@@ -74,7 +74,7 @@ impl<'a> InputSection<'a> {
     }
 
     pub fn is_loaded(&self) -> bool {
-        self.header.has(elf::SHF_ALLOC)
+        self.header.flags.0 & elf::SHF_ALLOC.0 != 0
     }
 
     /// Whether the linker added it for a common symbol.
