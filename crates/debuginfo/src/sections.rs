@@ -232,6 +232,11 @@ impl<'a> Sections<'a> {
         &self.object
     }
 
+    /// Where section `index` of the object was placed.
+    pub fn base_of(&self, index: Option<usize>) -> u64 {
+        index.and_then(|index| self.bases.get(index)).map_or(0, |&base| base)
+    }
+
     /// Whether the object has a section `id` that isn't empty.
     pub fn has(&self, id: SectionId) -> bool {
         self.first[id as usize].is_some()
@@ -347,8 +352,7 @@ impl<'a> Sections<'a> {
             .ok()
             .and_then(|offset| data.get_mut(offset..))
             .unwrap_or_default();
-        let base =
-            symbol.section.and_then(|section| self.bases.get(section)).map_or(0, |&base| base);
+        let base = self.base_of(symbol.section);
         let addend = relocation.addend.map_or_else(|| kind.implicit_addend(place), Ok);
         let applied = addend.and_then(|addend| {
             kind.apply(place, base.wrapping_add(symbol.value), addend, relocation.offset)

@@ -18,7 +18,7 @@ pub enum Spelling {
     /// As C++ declares them.
     Whole,
     /// As LLVM 22's tools do, which stop at an array's bounds (`void (*[32]`) and leave out
-    /// bounds of a signed form.
+    /// bounds of a signed form, and the type under `restrict` or `_Atomic`.
     Llvm,
 }
 
@@ -138,6 +138,17 @@ impl Speller<'_> {
         self.nested(|this| match entry.tag() {
             gimli::DW_TAG_const_type | gimli::DW_TAG_volatile_type => this.qualified_left(entry),
             gimli::DW_TAG_array_type => this.left(inner(entry)),
+            gimli::DW_TAG_restrict_type if this.spelling == Spelling::Whole => {
+                this.left(inner(entry));
+                this.end_word();
+                this.out.text("__restrict");
+                this.after_word = true;
+            }
+            gimli::DW_TAG_atomic_type if this.spelling == Spelling::Whole => {
+                this.out.text("_Atomic(");
+                this.whole(inner(entry));
+                this.out.text(")");
+            }
             gimli::DW_TAG_subroutine_type => {
                 this.left(inner(entry));
                 this.end_word();
@@ -200,7 +211,14 @@ impl Speller<'_> {
             (None, tag) => {
                 let kind =
                     tag_name(tag).and_then(|name| name["DW_TAG_".len()..].strip_suffix("_type"));
-                self.out.text(kind.unwrap_or_default()).spaces(kind.is_some().into());
+                match self.spelling {
+                    Spelling::Whole => {
+                        self.out.text("(anonymous ").text(kind.unwrap_or("type")).text(")")
+                    }
+                    Spelling::Llvm => {
+                        self.out.text(kind.unwrap_or_default()).spaces(kind.is_some().into())
+                    }
+                };
             }
             (Some(b"decltype(nullptr)"), _) => _ = self.out.text("std::nullptr_t"),
             (Some(name), _) => {
@@ -306,6 +324,9 @@ impl Speller<'_> {
                 if this.spelling == Spelling::Whole {
                     this.right(inner(entry), false);
                 }
+            }
+            gimli::DW_TAG_restrict_type if this.spelling == Spelling::Whole => {
+                this.right(inner(entry), false)
             }
             tag if pointer_sign(tag).is_some() => {
                 if binds_tighter(inner(entry)) {

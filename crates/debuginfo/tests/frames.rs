@@ -4,7 +4,7 @@ use gcnkit_debuginfo::eval::Location;
 use gcnkit_debuginfo::frame::{End, Frame, Program, Stop};
 use gcnkit_debuginfo::info::{Die, Dwarf};
 use gcnkit_debuginfo::wave::{AddressSpace, Snapshot, Uncaptured};
-use gcnkit_debuginfo::{Register, Sections};
+use gcnkit_debuginfo::{Register, Sections, Spelling, append_type_name};
 use gcnkit_object::CodeObject;
 
 const BIAS: u64 = 0x7f00_0000_0000;
@@ -111,6 +111,28 @@ fn values_are_formatted_by_type() {
             assert_eq!(frame.read(variable(&frame, "derived")).to_string(), expected, "{name}");
         });
     }
+}
+
+#[test]
+fn types_are_spelled_as_they_are_declared() {
+    with_program("kinds-v5.co", |program| {
+        let unit =
+            program.frame(&Uncaptured(64), None, address_in(program, "scale", 0)).unit().unwrap();
+        let members = [
+            ("handlers", "void (*[2])()"),
+            ("text", "char *__restrict"),
+            ("counter", "_Atomic(int)"),
+            ("nested", "int (*(*)(float))[5]"),
+        ];
+        for (name, expected) in members {
+            let (member, mut spelled) = (
+                unit.entries().find(|entry| entry.name() == Some(name.as_bytes())).unwrap(),
+                Vec::new(),
+            );
+            append_type_name(&mut spelled, member.type_entry(), Spelling::Whole);
+            assert_eq!(String::from_utf8_lossy(&spelled), expected);
+        }
+    });
 }
 
 /// The registers and scratch that `descend` of `clang23-gfx942-O2.co` uses for its frame.

@@ -25,6 +25,7 @@ pub struct Location {
 
 /// Something that holds bits.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[repr(u64)]
 pub enum Storage {
     /// Nothing: the object was optimised out.
     Undefined,
@@ -159,6 +160,7 @@ impl Location {
     }
 
     /// The space and the address, if this is a whole byte of memory.
+    #[inline]
     pub fn address(&self) -> Option<(AddressSpace, u64)> {
         let Storage::Memory(space, _) = self.storage else { return None };
         self.offset().is_multiple_of(8).then(|| (space, (self.offset() / 8) as u64))
@@ -171,6 +173,7 @@ impl Location {
         }
     }
 
+    #[inline]
     fn storage_bits(&self) -> u128 {
         match &self.storage {
             Storage::Undefined | Storage::Displaced(_) => UNBOUNDED,
@@ -184,6 +187,7 @@ impl Location {
     }
 
     /// The bits from here to the end of the storage.
+    #[inline]
     pub fn remaining(&self) -> u128 {
         self.storage_bits() - self.offset()
     }

@@ -1,5 +1,6 @@
 //! The loop that runs operations, and those operations that build no composite.
 
+use super::value::not_integral;
 use super::{
     BaseType, Context, Entry, Error, Location, Number, Pointee, Procedure, Reference, Result,
     Storage, Term, Value,
@@ -21,7 +22,7 @@ type Observer<'c> = &'c mut dyn FnMut(&Operation, u32, &[Entry]);
 /// Evaluates one expression.
 pub struct Evaluator<'c> {
     pub(super) context: &'c dyn Context,
-    pub(super) stack: SmallVec<[Entry; 4]>,
+    pub(super) stack: SmallVec<[Entry; 8]>,
     pub(super) floor: usize,
     steps: u32,
     depth: u32,
@@ -121,10 +122,13 @@ impl<'c> Evaluator<'c> {
             let operation = expression.operation_at(offset).map_err(undecodable)?;
             let branches = self.spend().and_then(|()| self.execute(&expression, &operation));
             offset = if branches.map_err(|error| error.at(offset))? {
-                let boundaries = boundaries.get_or_insert_with(|| expression.boundaries());
-                let target = operation
-                    .branch_target()
-                    .filter(|target| boundaries.binary_search(target).is_ok());
+                let target = operation.branch_target().filter(|&target| {
+                    expression.is_near_boundary(operation.end, target)
+                        || boundaries
+                            .get_or_insert_with(|| expression.boundaries())
+                            .binary_search(&target)
+                            .is_ok()
+                });
                 target
                     .ok_or_else(|| Error::ill_formed("branch to no operation's start").at(offset))?
             } else {
@@ -153,17 +157,22 @@ impl<'c> Evaluator<'c> {
             Opcode::SWAP => self.movable(2)?.swap(0, 1),
             Opcode::ROT => self.movable(3)?.rotate_right(1),
             Opcode::ABS | Opcode::NEG | Opcode::NOT => {
-                let result = self.pop_value()?.unary(opcode)?;
-                self.push_value(result);
+                self.replace_top(|number| number.unary(opcode), |value| value.unary(opcode))?;
             }
             Opcode::PLUS_UCONST => {
-                let value = self.pop_integral()?;
-                let result = value.binary(
-                    Opcode::PLUS,
-                    &Number::new(value.base(), first.into()).into(),
-                    false,
+                let addend = |base: BaseType| {
+                    base.is_integer()
+                        .then(|| Number::new(base, first.into()))
+                        .ok_or_else(not_integral)
+                };
+                self.replace_top(
+                    |number| number.binary(Opcode::PLUS, addend(number.base)?),
+                    |value| value.binary(Opcode::PLUS, &addend(value.base())?.into(), false),
                 )?;
-                self.push_value(result);
+            }
+            Opcode::CONVERT | Opcode::GNU_CONVERT => {
+                let base = context_type(self.context, first)?;
+                self.replace_top(|number| number.convert(base), |value| value.convert(base))?;
             }
             Opcode::SKIP => return Ok(true),
             Opcode::BRA => return Ok(self.pop_value()?.number()?.bits() != 0),
@@ -187,12 +196,12 @@ impl<'c> Evaluator<'c> {
 
     #[inline]
     fn binary(&mut self, opcode: Opcode) -> Result<()> {
-        if let [.., Entry::Value(Value::Known(left)), Entry::Value(Value::Known(right))] =
-            self.entries()
+        if let [.., left, right] = self.entries()
+            && let (Some(left), Some(right)) = (left.as_number(), right.as_number())
             && left.base == right.base
         {
             *left = left.binary(opcode, *right)?;
-            self.stack.pop();
+            self.stack.truncate(self.stack.len() - 1);
             return Ok(());
         }
         let (right, left) = (self.pop_value()?, self.pop_value()?);
@@ -214,7 +223,7 @@ impl<'c> Evaluator<'c> {
     }
 
     /// The result of an operation that yields a location; `None` for any other operation.
-    #[inline]
+    #[inline(never)]
     fn make_location(&mut self, operation: &Operation) -> Result<Option<Location>> {
         let (context, [first, second]) = (self.context, operation.operands);
         let loaded = |address: u64| {
@@ -265,11 +274,11 @@ impl<'c> Evaluator<'c> {
     }
 
     /// The result of an operation that yields a value from the context, from a location or in a type.
+    #[inline(never)]
     fn make_value(&mut self, expression: &Expression, operation: &Operation) -> Result<Value> {
         let (context, opcode, [first, second]) =
             (self.context, operation.opcode, operation.operands);
-        let base =
-            |offset| if offset == 0 { Ok(BaseType::GENERIC) } else { context.base_type(offset) };
+        let base = |offset| context_type(context, offset);
         let sized = |base: BaseType, size| match u64::from(base.size) == size {
             true => Ok(base),
             false => Err(Error::ill_formed("the size operand disagrees with the base type")),
@@ -292,7 +301,6 @@ impl<'c> Evaluator<'c> {
             Opcode::CONSTX | Opcode::GNU_CONST_INDEX => {
                 Ok(Number::generic(context.indexed_address(first)?).into())
             }
-            Opcode::CONVERT | Opcode::GNU_CONVERT => self.pop_value()?.convert(base(first)?),
             Opcode::REINTERPRET | Opcode::GNU_REINTERPRET => {
                 self.pop_value()?.reinterpret(base(first)?)
             }
@@ -340,8 +348,13 @@ impl<'c> Evaluator<'c> {
             BaseType::GENERIC,
             space.address_size(),
         )?;
-        let address =
-            held.binary(Opcode::PLUS, &Number::generic(operation.operands[1]).into(), false)?;
+        let displacement = operation.operands[1];
+        let address = match held {
+            Value::Known(number) => {
+                Number::generic((number.bits() as u64).wrapping_add(displacement)).into()
+            }
+            _ => held.binary(Opcode::PLUS, &Number::generic(displacement).into(), false)?,
+        };
         self.memory_at(space, address)
     }
 
@@ -392,6 +405,12 @@ impl<'c> Evaluator<'c> {
         self.on_entry = outer;
         value
     }
+}
+
+/// The base type at `offset`, where 0 is the generic one.
+#[inline]
+fn context_type(context: &dyn Context, offset: u64) -> Result<BaseType> {
+    if offset == 0 { Ok(BaseType::GENERIC) } else { context.base_type(offset) }
 }
 
 /// A storage that holds `value`.

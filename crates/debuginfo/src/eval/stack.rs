@@ -10,6 +10,7 @@ use crate::wave::AddressSpace;
 
 /// An entry of the stack.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[repr(u64)]
 pub enum Entry {
     /// A value.
     Value(Value),
@@ -27,8 +28,41 @@ fn incomplete() -> Error {
     Error::ill_formed("only piece, bit_piece and piece_end may use an incomplete composite")
 }
 
+impl Entry {
+    /// The number that it is, or that it becomes where a value is needed.
+    #[inline(always)]
+    pub(super) fn as_number(&mut self) -> Option<&mut Number> {
+        if let Self::Location(location) = self
+            && let Some((AddressSpace::Global, address)) = location.address()
+        {
+            *self = Self::Value(Number::generic(address).into());
+        }
+        match self {
+            Self::Value(Value::Known(number)) => Some(number),
+            _ => None,
+        }
+    }
+}
+
 impl Evaluator<'_> {
-    #[inline]
+    /// Replaces the value on top. A number is changed in place, which is most of the speed.
+    #[inline(always)]
+    pub(super) fn replace_top(
+        &mut self,
+        known: impl FnOnce(Number) -> Result<Number>,
+        other: impl FnOnce(Value) -> Result<Value>,
+    ) -> Result<()> {
+        match self.entries().last_mut().and_then(Entry::as_number) {
+            Some(number) => *number = known(*number)?,
+            None => {
+                let value = other(self.pop_value()?)?;
+                self.push_value(value);
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
     pub(super) fn push_value(&mut self, value: impl Into<Value>) {
         self.stack.push(Entry::Value(value.into()));
     }
@@ -108,6 +142,7 @@ impl Evaluator<'_> {
     }
 
     /// The location that `address` means in `space`.
+    #[inline]
     pub(super) fn memory_at(&mut self, space: AddressSpace, address: Value) -> Result<Location> {
         let lane = if space == AddressSpace::Global { None } else { self.context.lane() };
         if space == AddressSpace::PrivateLane && lane.is_none() && !self.context.is_symbolic() {
@@ -133,6 +168,7 @@ impl Evaluator<'_> {
     }
 
     /// Makes the top entry a result: no entry is the undefined location, and a composite is complete.
+    #[inline]
     pub(super) fn conclude(&mut self) {
         match self.entries().last_mut() {
             None => self.push_location(Location::UNDEFINED),

@@ -129,11 +129,15 @@ impl<'a> Expression<'a> {
                 .ok_or_else(|| reader.error(Problem::Unknown("operation", byte.into())))?
         };
         let mut block = &[][..];
-        let mut read = |index: usize| {
-            kinds.get(index).map_or(Ok(0), |&kind| self.operand(kind, &mut reader, &mut block))
+        let first = match kinds.first() {
+            Some(&kind) => self.operand(kind, &mut reader, &mut block)?,
+            None => 0,
         };
-        let operands =
-            if opcode.is_family() { [opcode.member(byte), read(0)?] } else { [read(0)?, read(1)?] };
+        let operands = match kinds.get(1) {
+            Some(&kind) => [first, self.operand(kind, &mut reader, &mut block)?],
+            None if opcode.is_family() => [opcode.member(byte), first],
+            None => [first, 0],
+        };
         Ok(Operation { opcode, operands, block, offset, end: reader.offset() as usize })
     }
 
@@ -209,6 +213,15 @@ impl<'a> Expression<'a> {
             }
         }
         Ok(())
+    }
+
+    /// Whether `target` is a short way after `start`, and is reached by decoding from there.
+    pub(crate) fn is_near_boundary(&self, mut start: usize, target: usize) -> bool {
+        while (1..64).contains(&target.wrapping_sub(start)) {
+            let Ok(operation) = self.operation_at(start) else { return false };
+            start = operation.end;
+        }
+        start == target
     }
 
     /// The offsets to which a branch may go, in order.

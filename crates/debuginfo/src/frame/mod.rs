@@ -107,6 +107,7 @@ impl<'a> Program<'a> {
         for Symbol { name, value, size, section, .. } in
             symbols.iter().filter(|symbol| symbol.kind == elf::STT_FUNC && symbol.size > 0)
         {
+            let value = value.wrapping_add(dwarf.sections().base_of(section));
             let section = section.filter(|_| object.is_relocatable()).map(|index| index as u32);
             let range = AddressRange { section, start: value, end: value.wrapping_add(size) };
             by_start.entry((section, value)).or_insert(Function {

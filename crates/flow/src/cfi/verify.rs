@@ -54,6 +54,9 @@ pub enum Fault {
     /// The CFA is the realigned frame pointer, and not the stack pointer on entry.
     #[error("it is the realigned frame, not the stack pointer on entry")]
     Realigned,
+    /// The rule counts from the realigned frame some instructions before the CFA does.
+    #[error("its rule comes before the CFA is realigned")]
+    Premature,
     /// The analysis has lost the value, so the rule may be right or wrong.
     #[error("the analysis can't tell where it is")]
     Undecided,
@@ -203,6 +206,10 @@ impl<'c> Check<'c> {
             // The other rules count from the CFA.
             return faults;
         }
+        let is_realigning = faults.is_empty()
+            && state
+                .scalar(Reg::scalar(33))
+                .is_some_and(|pointer| matches!(pointer.base, Base::Aligned(_)));
         let is_lost = |register: Register| match register {
             Register::PC => derived.return_address == ReturnAddress::Unknown,
             _ => parts(register).iter().any(|&part| derived.saved.contains(&(part, Home::Unknown))),
@@ -219,6 +226,9 @@ impl<'c> Check<'c> {
                 }
                 _ if has_held && (is_back || is_last_block && is_restored_last(register)) => {
                     Fault::Stale
+                }
+                _ if is_back && is_realigning && matches!(rule, Rule::Offset(_)) => {
+                    Fault::Premature
                 }
                 _ if is_lost(register) => Fault::Undecided,
                 _ => Fault::Wrong,

@@ -98,13 +98,17 @@ impl From<cfi::Finding> for Finding {
 
 pub fn run(args: Args, console: &mut Console) -> Result<Status> {
     let described = args.wave.read()?;
-    args.subject.open(described.load_bias(), console, |opened, console| {
+    args.subject.open(args.pc.as_deref(), described.load_bias(), console, |opened, console| {
         let place =
             args.pc.as_ref().map(|text| resolve(opened.program, text, described.load_bias()));
         let (chosen, address) = place.transpose()?.unzip();
         if args.wave.state.is_some() {
             return backtrace::run(opened, described, address, args.json, console);
         }
+        ensure!(
+            !opened.program.functions().is_empty(),
+            "it has no function with a symbol and a size"
+        );
         let all = opened.program.functions().iter();
         let functions = match (chosen, &args.kernel.kernel) {
             (Some(function), _) => vec![function],

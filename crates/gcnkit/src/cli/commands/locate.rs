@@ -9,6 +9,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use gcnkit::debuginfo::eval::{self, Location, Part, Storage};
 use gcnkit::debuginfo::frame::{Datum, End, Frame, size_in_bits};
 use gcnkit::debuginfo::info::{Die, Unit};
+use gcnkit::debuginfo::wave::Uncaptured;
 use gcnkit::debuginfo::{Spelling, append_type_name, with_split_unit};
 use serde::Serialize;
 use serde_json::json;
@@ -71,8 +72,11 @@ struct Piece {
 pub fn run(args: Args, console: &mut Console) -> Result<Status> {
     let described = args.wave.read()?;
     let load_bias = described.load_bias();
-    let (pc, scopes) =
-        args.subject.open(load_bias, console, |Opened { program, path, .. }, _| {
+    let (pc, scopes) = args.subject.open(
+        args.pc.as_deref(),
+        load_bias,
+        console,
+        |Opened { program, path, .. }, _| {
             let address = match &args.pc {
                 Some(text) => resolve(program, text, load_bias)?.1,
                 None => described
@@ -91,7 +95,8 @@ pub fn run(args: Args, console: &mut Console) -> Result<Status> {
                 frame.pc(),
                 in_unit(&frame, path, |unit| scopes(&frame, unit, state.is_captured))??,
             ))
-        })?;
+        },
+    )?;
     if args.json {
         let variables: Vec<_> = scopes.iter().flat_map(|scope| &scope.variables).collect();
         let frames: Vec<_> = scopes.iter().filter(|scope| scope.function.is_some()).collect();
@@ -186,9 +191,13 @@ fn variable(frame: &Frame, entry: Die, function: Option<String>, has_value: bool
 }
 
 fn pieces(location: eval::Result<Location>, size: Option<u64>) -> Vec<Piece> {
-    let piece = |part: Part| Piece {
-        bits: part.bits.try_into().ok(),
-        location: format!("{:#}", part.location),
+    let piece = |Part { bits, mut location }| {
+        // A constant is stored at the width of an address, whatever the width of the piece.
+        if let (Storage::Implicit(_), Ok(bits @ ..=128)) = (&location.storage, u32::try_from(bits))
+        {
+            location = Location::implicit(&location.read(&Uncaptured(64), bits).bytes);
+        }
+        Piece { bits: bits.try_into().ok(), location: format!("{location:#}") }
     };
     match (location, size) {
         (Err(_) | Ok(Location { storage: Storage::Undefined, .. }), _) => Vec::new(),

@@ -81,13 +81,17 @@ fn locate_gives_each_piece() {
         .exits(0)
         .prints("square (inlined)")
         .prints("private_lane[(s33 >> 6) + 12]");
-    run("locate dwarf/kinds-split5.co --pc scale").exits(0).prints("v0[lane]");
+    for file in ["kinds-split5.co", "kinds-v2.o"] {
+        run(&format!("locate dwarf/{file} --pc scale+4"))
+            .exits(0)
+            .prints("scale at /src/kinds.hip:59");
+    }
 }
 
 #[test]
 fn locate_says_why_it_has_no_answer() {
     run("locate dwarf/kinds-v5.co --pc 0x1").exits(2).complains("no function covers 0x1");
-    run("locate dwarf/kinds-v2.o --pc 0x4").exits(2).complains("link it first");
+    run("locate dwarf/kinds-v2.o --pc 0x4").exits(2).complains("give FUNCTION+OFFSET");
     run("locate dwarf/clang23-gfx942-O2.co --state dwarf/wave.json --frame 2")
         .exits(2)
         .complains("the wave has 2");

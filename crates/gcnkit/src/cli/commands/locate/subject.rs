@@ -8,7 +8,7 @@ use gcnkit::debuginfo::frame::{Function, Program};
 use gcnkit::debuginfo::info::Dwarf;
 use gcnkit::demangle::demangle;
 use gcnkit::flow::cfi::Derivation;
-use gcnkit::object::CodeObject;
+use gcnkit::object::{CodeObject, Section, elf};
 
 use crate::cli::commands::eval::state::integer;
 use crate::cli::console::Console;
@@ -33,16 +33,18 @@ pub struct Opened<'a> {
 }
 
 impl Subject {
-    /// Calls `work` with the one code object that was picked. Errors name the file.
+    /// Calls `work` with the one code object that was picked, in which `address` will be looked up.
+    /// Errors name the file.
     pub fn open<T>(
         &self,
+        address: Option<&str>,
         load_bias: u64,
         console: &mut Console,
         work: impl FnOnce(Opened, &mut Console) -> Result<T>,
     ) -> Result<T> {
         let image = self.images.one_image(&self.file, None, console)?;
         let (bytes, place) = (image.load()?, image.place.to_string());
-        let sections = Sections::new(&CodeObject::parse(&bytes).context(place.clone())?);
+        let sections = sections_for(&CodeObject::parse(&bytes).context(place.clone())?, address);
         let dwarf = Dwarf::new(&sections);
         let derivation = Derivation::new(sections.object());
         let program = derivation
@@ -57,6 +59,25 @@ impl Subject {
         )
         .context(place)
     }
+}
+
+/// In a relocatable object, every section of code starts at 0. If `address` names a function, this
+/// moves the sections of all the others out of its way.
+fn sections_for<'a>(object: &CodeObject<'a>, address: Option<&str>) -> Sections<'a> {
+    const ASIDE: u64 = 1 << 30;
+    let section_of = |text| {
+        let sections = Sections::new(object);
+        resolve(&Program::new(&Dwarf::new(&sections), 0), text, 0).ok()?.0.range.section
+    };
+    let Some(kept) = address.filter(|_| object.is_relocatable()).and_then(section_of) else {
+        return Sections::new(object);
+    };
+    let is_other =
+        |section: &Section| section.has(elf::SHF_EXECINSTR) && section.index != kept as usize;
+    Sections::placed(
+        object,
+        object.sections().map(|section| if is_other(&section) { ASIDE } else { 0 }).collect(),
+    )
 }
 
 /// The demangled name of `function`, or its address if it has none.
@@ -105,6 +126,8 @@ pub fn function_at<'p>(program: &'p Program, address: u64) -> Result<(&'p Functi
     match program.functions_at(address).collect::<Vec<_>>()[..] {
         [function] => Ok((function, address)),
         [] => bail!("no function covers {address:#x}"),
-        _ => bail!("{address:#x} is in several sections of this relocatable object; link it first"),
+        _ => bail!(
+            "{address:#x} is in several sections of this relocatable object; give FUNCTION+OFFSET"
+        ),
     }
 }
