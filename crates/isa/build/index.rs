@@ -41,7 +41,11 @@ pub fn by_opcode(formats: &[Vec<Format>], forms: &[Form], out: &mut Output) {
             });
             entries.push((opcode, start));
         }
-        for (index, form) in forms.iter().enumerate().filter(|f| f.1.targets >> model & 1 == 1) {
+        for (index, form) in forms
+            .iter()
+            .enumerate()
+            .filter(|f| f.1.shape.is_decoded && f.1.targets >> model & 1 == 1)
+        {
             let (opcode, start) = &entries[match form.shape.half.as_str() {
                 "Y" => TOPS as usize + usize::from(form.shape.size == 12),
                 _ => (form.bits >> TOP_SHIFT & (TOPS - 1)) as usize,

@@ -51,7 +51,7 @@ pub fn forms(
     out: &mut Output,
 ) -> std::io::Result<Vec<Form>> {
     let all_models = models.set("803-");
-    let mut found: BTreeMap<(String, u64, usize, u32), (Rc<Shape>, u32)> = BTreeMap::new();
+    let mut found = BTreeMap::new();
     for name in formats.iter().flatten().map(|format| format.name).collect::<BTreeSet<_>>() {
         let text = std::fs::read_to_string(format!("tables/rows/{name}.txt"))?;
         let mut shapes: HashMap<(&str, usize), Rc<Shape>> = HashMap::new();
@@ -62,7 +62,7 @@ pub fn forms(
                     Rc::new(Shape::new(format.expect("a format"), cell.heading, out))
                 });
                 let modes = cell.targets & !all_models;
-                let key = (cell.name.into(), number(cell.value), shape.index, modes);
+                let key = (cell.name.to_string(), number(cell.value), shape.index, modes);
                 found.entry(key).or_insert((shape.clone(), modes)).1 |= 1 << model;
             }
         }

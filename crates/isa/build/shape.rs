@@ -23,6 +23,7 @@ pub struct Shape {
     pub half: String,
     pub has_halves: bool,
     pub is_assembled: bool,
+    pub is_decoded: bool,
 }
 
 /// A slot as a heading gives it: `id=class:flag,flag`.
@@ -49,7 +50,7 @@ impl Shape {
         let defaults = modifiers.iter().fold(0, |word, m| word | m.field.place(m.default()));
         let suffix = rest.get("suffix").or(format.attributes.get("suffix")).unwrap_or("e32");
         let half = format.attributes.get("half").unwrap_or("Whole");
-        let mut flags: Vec<&str> = rest.0.iter().copied().filter(|w| !w.contains('=')).collect();
+        let mut flags = Vec::from_iter(rest.has("optional-vcc").then_some("optional-vcc"));
         flags.extend(modifiers.iter().any(Use::is_always_printed).then_some("verbose"));
         let slots = uses.iter().enumerate().map(|(position, found)| {
             let slot = found.expression(position, out);
@@ -82,6 +83,7 @@ impl Shape {
             half: half.into(),
             has_halves: uses.iter().any(|found| found.flags.has("half")),
             is_assembled: !rest.has("unassembled"),
+            is_decoded: !rest.has("undecoded"),
         }
     }
 }

@@ -5,7 +5,7 @@ use crate::inspect::Access;
 use crate::operand::source::Source;
 use crate::operand::{Kind, image, policy};
 use crate::parse::Assembly;
-use crate::register::Register;
+use crate::register::{Register, RegisterFile};
 use crate::table::model::*;
 use crate::table::{Form, Role, Slot, implicit, traits};
 
@@ -53,6 +53,9 @@ impl Assembly<'_, '_> {
         if self.form.is(traits::VALU) {
             self.check_bus()?;
         }
+        if self.form.is(traits::LOW_SCALARS) && self.isa().since(GFX1250) {
+            self.check_low_scalars()?;
+        }
         let special = traits::ACCUMULATES | traits::WHOLE_DESTINATION | traits::EVEN_DATA;
         if self.form.is(special) {
             self.check_traits()?;
@@ -81,6 +84,21 @@ impl Assembly<'_, '_> {
             return Err(Fail::new(self.bus.column, message));
         }
         Ok(())
+    }
+
+    fn check_low_scalars(&self) -> Parse<()> {
+        let (shape, word) = (self.form.shape(), self.instruction.word);
+        let high = shape.value("op_sel", word) | shape.value("op_sel_hi", word);
+        let reads_high = |(index, slot): &(usize, &Slot)| match self.instruction.source(slot) {
+            Some(Source::Register(register)) if high >> index & 1 == 1 => {
+                matches!(register.file, RegisterFile::Scalar | RegisterFile::Special)
+                    && !register.is_special(Register::NULL)
+            }
+            _ => false,
+        };
+        let message = "op_sel and op_sel_hi must be 0 for a scalar source on this GPU";
+        let found = shape.operands().skip(1).enumerate().find(reads_high);
+        found.map_or(Ok(()), |(index, _)| Err(Fail::new(self.columns[index + 1], message)))
     }
 
     /// The vector register in each of the first four operands of a form.

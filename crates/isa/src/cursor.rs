@@ -204,7 +204,7 @@ impl<'a> Cursor<'a> {
     }
 
     fn ask_caller(&mut self, primary: bool) -> Parse<Evaluated> {
-        if self.at_end() || self.at_register() {
+        if self.at_end() {
             return Err(self.fail("expected a number"));
         }
         match self.expressions.parse(self.text, self.at, primary) {

@@ -79,7 +79,7 @@ const SPECIAL_BY_CODE: [u8; 256] = {
 const NUMBERS: [(u32, u8); 512] = {
     let (mut numbers, mut n) = ([(0, 0); 512], 0);
     while n < 512 {
-        let digits = 0x30_3030 | n / 100 | (n / 10 % 10) << 8 | (n % 10) << 16;
+        let digits = 0x30_3030 | (n / 100) | (n / 10 % 10) << 8 | (n % 10) << 16;
         let skipped = 8 * ((n < 10) as u8 + (n < 100) as u8);
         numbers[n as usize] = (digits >> skipped, 24 - skipped);
         n += 1;

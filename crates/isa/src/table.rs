@@ -34,8 +34,6 @@ pub mod shape {
     bits!(u8, 0;
         /// The assembler fills in `vcc` operands that are left out.
         OPTIONAL_VCC,
-        /// Only the disassembler knows it.
-        UNASSEMBLED,
         /// It prints a modifier even when all have their defaults.
         VERBOSE,
     );
@@ -44,7 +42,7 @@ pub mod shape {
 /// The bare words of `effects.txt`.
 pub mod traits {
     bits!(u32, 0;
-        VALU, SWAPS, ONE_SCALAR, FREE_M0, WIDE_LITERAL, SPACED, SHOWS_FLOATS, TIED, WHOLE_DESTINATION, ACCUMULATES, EVEN_DATA,
+        VALU, SWAPS, ONE_SCALAR, FREE_M0, WIDE_LITERAL, SPACED, TIED, LOW_SCALARS, WHOLE_DESTINATION, ACCUMULATES, EVEN_DATA,
         OPTIONAL_DATA, GATHER, MULTISAMPLED, OFFSET, BIAS, COMPARE, GRADIENTS, G16, LEVEL, NO_COORDINATES,
     );
 }

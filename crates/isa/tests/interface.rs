@@ -84,7 +84,7 @@ fn classes_branches_and_counters() {
     );
 }
 
-/// Knows `n`, which is 6; any other letter is resolved later.
+/// Knows `n`, which is 6, and `a1`, which is 2; any other letter is resolved later.
 struct Letters;
 
 impl Expressions for Letters {
@@ -94,6 +94,9 @@ impl Expressions for Letters {
         start: usize,
         _: bool,
     ) -> Result<(Evaluated, usize), ParseError> {
+        if text[start..].starts_with(b"a1") {
+            return Ok((Evaluated::Constant(2), start + 2));
+        }
         let later = Evaluated::Deferred(text[start].into());
         Ok((if text[start] == b'n' { Evaluated::Constant(6) } else { later }, start + 1))
     }
@@ -110,6 +113,7 @@ fn expressions_are_the_callers() {
     assert_eq!(text, b"v_add_u32_e32 v6, x, v2");
     assert_eq!(parse("s_branch x").unwrap().fixup.unwrap().kind, FixupKind::Branch);
     assert!(parse("v_mov_b32 v0, -v1").is_err(), "a register is no symbol");
+    assert_eq!(parse("v_mov_b32 v[a1], 0").unwrap().next_free.vector, 3, "a symbol is no register");
     assert_eq!(parse("s_nop x").unwrap_err().column, 6);
     assert_eq!(parse("v_ceil_f64 v[0:1], 0.1").unwrap().warning.unwrap().column, 19);
 }

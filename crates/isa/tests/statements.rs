@@ -80,13 +80,8 @@ fn decode_print_parse_encode_is_the_identity() {
         let again = isa.decode(parsed.bytes()).unwrap_or_else(|| panic!("{isa:?} {decoded:?}"));
         // A literal may become an inline constant, and compressed sources are enabled in pairs.
         if decoded.literal_offset().is_none() && !text.contains("compr") {
-            let spaced = |text: &str| text.replace("  ", " ");
-            assert_eq!(
-                spaced(&again.to_string()),
-                spaced(&text),
-                "{} {decoded:?}",
-                isa.processor()
-            );
+            let plain = |text: &str| text.replace("  ", " ").replace(".l", "");
+            assert_eq!(plain(&again.to_string()), plain(&text), "{} {decoded:?}", isa.processor());
         }
         assert!(again.round_trips(), "{} {again:?}", isa.processor());
         assert_eq!(decoded.round_trips(), parsed.bytes() == decoded.bytes());

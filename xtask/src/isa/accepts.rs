@@ -195,7 +195,9 @@ impl Questions<'_> {
     }
 
     fn fits(&mut self, text: &str) -> bool {
-        fits(&self.ask(text))
+        let verdict = self.ask(text);
+        // On gfx1250 a scalar source of a packed f32 operation is refused for its `op_sel_hi`.
+        fits(&verdict) || verdict.is_err_and(|error| error.contains("invalid op_sel"))
     }
 
     /// Whether `bits` assembles to the same as the inline constant `constant`.
@@ -291,13 +293,14 @@ impl Questions<'_> {
         let [f16, bf16, b32, b64] = ones.map(|bits| self.means(bits, "1.0"));
         let is_narrow = self.means("0xffff", "-1");
         match () {
+            _ if operand.with_constant.contains("0x3118") && !f16 => "i16",
             _ if is_pair && !is_narrow => "f16_pair",
             _ if f16 => ["f16x2", "f16"][usize::from(is_narrow)],
             _ if bf16 => ["bf16x2", "bf16"][usize::from(is_narrow)],
             _ if b32 => "b32",
             _ if b64 && takes_literal => ["i64", "f64"][usize::from(self.fits("1.5"))],
             _ if b64 => ["i64", "f64"][usize::from(operand.has("neg"))],
-            _ if self.open || !self.fits("0xffffffff") => "i16",
+            _ if operand.with_constant.contains("0.15915494309189532") => "f64",
             _ => "b32",
         }
     }

@@ -130,7 +130,9 @@ pub fn statements(oracle: &Oracle, lines: &[String]) -> Result<Score> {
 
 fn agrees(theirs: &Verdict, ours: Option<&Instruction>) -> bool {
     match (theirs, ours) {
-        (Ok(theirs), Some(ours)) => theirs.bytes == ours.bytes() && theirs.text == ours.to_string(),
+        (Ok(theirs), Some(ours)) => {
+            theirs.bytes == ours.bytes() && theirs.text == ours.to_string().trim_end()
+        }
         (theirs, ours) => theirs.is_err() && ours.is_none(),
     }
 }

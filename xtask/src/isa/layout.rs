@@ -1,6 +1,6 @@
 //! Works out which slots an instruction uses, from what flipping each bit does to its text.
 
-use super::oracle::{PADDING, Reading};
+use super::oracle::{Oracle, PADDING, Reading};
 use super::spec::formats::{Field, Format, SIDE_FIELDS, Slot};
 use super::spec::matches;
 use super::sweep::{Found, hints};
@@ -17,12 +17,21 @@ pub struct Use<'a> {
     pub class: String,
     /// Which elements of a list have a bit.
     pub elements: u8,
+    /// The instruction's text when this operand is the inline constant 1/(2π).
+    pub with_constant: String,
     pub flags: Vec<String>,
 }
 
 impl<'a> Use<'a> {
     pub fn new(slot: &'a Slot) -> Use<'a> {
-        Use { slot, mask: slot.field.mask(), class: String::new(), elements: 0, flags: Vec::new() }
+        Use {
+            slot,
+            mask: slot.field.mask(),
+            class: String::new(),
+            elements: 0,
+            with_constant: String::new(),
+            flags: Vec::new(),
+        }
     }
 
     pub fn has(&self, flag: &str) -> bool {
@@ -282,6 +291,41 @@ impl<'f> Evidence<'_, 'f> {
             flags: vec![],
         }
     }
+}
+
+/// Sets every ignored bit, and sees which of them LLVM encodes again.
+pub fn find_kept_bits(oracle: &Oracle, layouts: &mut [Layout]) -> Result<()> {
+    let words: Vec<Vec<u8>> =
+        layouts.iter().map(|l| l.found.with(l.found.word | l.ignored())).collect();
+    for (layout, reading) in layouts.iter_mut().zip(oracle.disassemble(&words, true)?) {
+        if let Reading::Valid(read) = reading {
+            layout.kept = (read.word() ^ layout.found.encoded) & layout.ignored();
+        }
+    }
+    Ok(())
+}
+
+/// Puts 1/(2π) in each source: how it is printed tells 16-bit integers and 64-bit types apart.
+pub fn read_constants(oracle: &Oracle, layouts: &mut [Layout]) -> Result<()> {
+    const CODE: u64 = 248;
+    let (mut words, mut sources) = (Vec::new(), Vec::new());
+    for Layout { found, operands, .. } in layouts {
+        for operand in operands.iter_mut().filter(|operand| operand.slot.kind == "Register") {
+            let Slot { field, attributes, .. } = operand.slot;
+            let scalar = operand.slot.side("scalar").filter(|_| operand.has("scalar"));
+            if field.bits().count() >= 8 && (scalar.is_some() || !attributes.has("vector")) {
+                let bank = scalar.unwrap_or_default().mask();
+                words.push(found.with(found.word & !field.mask() | field.place(CODE) | bank));
+                sources.push(operand);
+            }
+        }
+    }
+    for (operand, reading) in sources.into_iter().zip(oracle.disassemble(&words, false)?) {
+        if let Reading::Valid(read) = reading {
+            operand.with_constant = read.text;
+        }
+    }
+    Ok(())
 }
 
 /// The bit behind each element of a modifier such as `op_sel:[0,1]`.

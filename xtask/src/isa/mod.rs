@@ -16,7 +16,7 @@ mod syntax;
 mod table;
 
 use anyhow::Result;
-use oracle::{Oracle, Reading, padded};
+use oracle::Oracle;
 use spec::formats::Format;
 use spec::models::{MODES, Models};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -34,6 +34,7 @@ const WAVE32: u32 = MODES[0].1;
 const WAVE64: u32 = MODES[1].1;
 const TRUE16: u32 = MODES[2].1;
 const FAKE16: u32 = MODES[3].1;
+const EVERY_MODE: u32 = WAVE32 | WAVE64 | TRUE16 | FAKE16;
 
 /// One instruction in one format, fully probed.
 struct Row {
@@ -43,6 +44,15 @@ struct Row {
     opcode: u64,
     /// A line that assembles to it, alone and as a whole statement.
     sample: Option<(Line, String)>,
+}
+
+impl Row {
+    /// The same under a name, or in a mode, that only the assembler knows.
+    fn undecoded(&self, mnemonic: &str) -> Row {
+        let bar = if self.heading.contains('|') { "" } else { " |" };
+        let heading = format!("{}{bar} undecoded", self.heading);
+        Row { heading, mnemonic: mnemonic.into(), sample: None, ..*self }
+    }
 }
 
 /// Rows already probed, by word and by as much else as may make a difference.
@@ -67,7 +77,7 @@ pub fn run(_: Args) -> Result<()> {
         Prober { models: Models::load(), cache, known: Known::new(), tables: BTreeMap::new() };
     let rows = (0..prober.models.0.len()).map(|model| prober.model(model));
     let rows: Vec<Vec<Rc<Row>>> = rows.collect::<Result<_>>()?;
-    let (names, aliases) = prober.names(&rows)?;
+    let (names, aliases) = (prober.names()?, prober.aliases(&rows)?);
     let folder = root.join("crates/isa/tables");
     fs::write(folder.join("names.txt"), names.render(&prober.models))?;
     fs::write(folder.join("aliases.txt"), aliases.render(&prober.models))?;
@@ -105,7 +115,7 @@ impl Prober {
         let formats = spec::formats::load(&self.models, model);
         let variants = match self.is_in(model, "1100-") {
             true => vec![WAVE64 | FAKE16, WAVE64 | TRUE16, WAVE32 | FAKE16, WAVE32 | TRUE16],
-            false => vec![WAVE32 | WAVE64 | TRUE16 | FAKE16],
+            false => vec![EVERY_MODE],
         };
         let mut found: BTreeMap<(String, String, u64), (Rc<Row>, u32)> = BTreeMap::new();
         for modes in variants {
@@ -115,23 +125,36 @@ impl Prober {
             }
         }
         let mut rows: Vec<(Rc<Row>, u32)> = found.into_values().collect();
-        self.widen_fake16(model, &mut rows)?;
+        self.widen(model, &mut rows)?;
         eprintln!("{}: {} rows", self.models.0[model].processors[0], rows.len());
-        for (row, modes) in &rows {
-            let table = self.tables.entry(row.format).or_default();
-            table.add(&row.heading, &row.mnemonic, format!("{:#x}", row.opcode), model, *modes);
-        }
+        rows.iter().for_each(|(row, modes)| self.add(row, model, *modes));
         Ok(rows.into_iter().map(|(row, _)| row).collect())
     }
 
-    /// With real 16-bit registers the disassembler hides the forms with whole ones, but most remain.
-    fn widen_fake16(&self, model: usize, rows: &mut [(Rc<Row>, u32)]) -> Result<()> {
-        let oracle = self.oracle(model, WAVE64 | TRUE16);
-        let remain = oracle.converse(rows, |(row, modes), dialogue| match &row.sample {
-            Some((_, text)) if modes & TRUE16 == 0 => Some(dialogue.ask(text.clone())?.is_ok()),
-            _ => Some(false),
-        })?;
-        rows.iter_mut().zip(remain).filter(|pair| pair.1).for_each(|(row, _)| row.1 |= TRUE16);
+    fn add(&mut self, row: &Row, model: usize, modes: u32) {
+        let table = self.tables.entry(row.format).or_default();
+        table.add(&row.heading, &row.mnemonic, format!("{:#x}", row.opcode), model, modes);
+    }
+
+    /// With one kind of 16-bit register the disassembler hides the forms with the other, but the
+    /// assembler keeps some. Those with whole registers are also read where nothing else fits.
+    fn widen(&self, model: usize, rows: &mut Vec<(Rc<Row>, u32)>) -> Result<()> {
+        let remain = |mode: u32, rows: &[(Rc<Row>, u32)]| {
+            self.oracle(model, WAVE64 | mode).converse(rows, |(row, modes), dialogue| {
+                match &row.sample {
+                    Some((_, text)) if modes & mode == 0 => {
+                        Some(dialogue.ask(text.clone())?.is_ok())
+                    }
+                    _ => Some(false),
+                }
+            })
+        };
+        let (whole, halves) = (remain(TRUE16, rows)?, remain(FAKE16, rows)?);
+        rows.iter_mut().zip(whole).filter(|pair| pair.1).for_each(|(row, _)| row.1 |= TRUE16);
+        let halves = rows.iter().zip(halves).filter(|pair| pair.1).map(|((row, modes), _)| {
+            (Rc::new(row.undecoded(&row.mnemonic)), modes & !TRUE16 | FAKE16)
+        });
+        rows.extend(halves.collect::<Vec<_>>());
         Ok(())
     }
 
@@ -159,39 +182,49 @@ impl Prober {
         Ok(keys.iter().map(|key| self.known[key].clone()).collect())
     }
 
-    fn names(&self, rows: &[Vec<Rc<Row>>]) -> Result<(Table, Table)> {
-        let (mut values, mut aliases) = (Table::default(), Table::default());
-        let oracle = |model| self.oracle(model, WAVE64 | FAKE16);
-        let mut registers = BTreeSet::new();
-        for model in 0..rows.len() {
-            registers.extend(names::printed_names(&oracle(model), model, &mut values)?);
+    fn names(&self) -> Result<Table> {
+        let (mut table, mut registers) = (Table::default(), BTreeSet::new());
+        let oracles =
+            || (0..self.models.0.len()).map(|model| (model, self.oracle(model, WAVE64 | FAKE16)));
+        for (model, oracle) in oracles() {
+            registers.extend(names::printed_names(&oracle, model, &mut table)?);
         }
+        for (model, oracle) in oracles() {
+            names::register_aliases(&oracle, model, &registers, &mut table)?;
+        }
+        Ok(table)
+    }
+
+    /// An alias that keeps its own name when printed gets rows, not a line in the table.
+    fn aliases(&mut self, rows: &[Vec<Rc<Row>>]) -> Result<Table> {
+        let mut table = Table::default();
         let mnemonics = rows.iter().flatten().map(|row| spec::stem(&row.mnemonic)).collect();
         for (model, rows) in rows.iter().enumerate() {
             let samples: Vec<&Line> =
                 rows.iter().flat_map(|row| &row.sample).map(|s| &s.0).collect();
-            names::register_aliases(&oracle(model), model, &registers, &mut values)?;
             for wave in
                 [WAVE64, WAVE32].into_iter().take(1 + usize::from(self.is_in(model, "1100-")))
             {
-                names::aliases(
-                    &self.oracle(model, wave | FAKE16),
-                    model,
-                    &samples,
-                    &mnemonics,
-                    &mut aliases,
-                )?;
+                for alias in
+                    names::aliases(&self.oracle(model, wave | FAKE16), &samples, &mnemonics)?
+                {
+                    if alias.printed != alias.name {
+                        table.add("Alias", &alias.name, alias.printed, model, EVERY_MODE);
+                        continue;
+                    }
+                    for row in rows.iter().filter(|row| row.mnemonic == alias.decoded) {
+                        self.add(&row.undecoded(&alias.name), model, EVERY_MODE);
+                    }
+                }
             }
         }
-        Ok((values, aliases))
+        Ok(table)
     }
 }
 
 fn probe(oracle: &Oracle, context: accepts::Context, found: &[&Found]) -> Result<Vec<Row>> {
     let flips = |found: &Found| -> Vec<Vec<u8>> {
-        let (size, padding) = (found.format.size(), found.padding);
-        let bits = layout::free_bits(found).into_iter();
-        bits.map(|bit| padded(found.word ^ 1 << bit, size, padding)).collect()
+        layout::free_bits(found).into_iter().map(|bit| found.with(found.word ^ 1 << bit)).collect()
     };
     let words: Vec<Vec<u8>> = found.iter().flat_map(|found| flips(found)).collect();
     let readings = oracle.disassemble(&words, false)?;
@@ -202,15 +235,8 @@ fn probe(oracle: &Oracle, context: accepts::Context, found: &[&Found]) -> Result
         layouts.push(layout::deduce(found, own)?);
         rest = others;
     }
-    let filled = |l: &layout::Layout| {
-        padded(l.found.word | l.ignored(), l.found.format.size(), l.found.padding)
-    };
-    let filled: Vec<Vec<u8>> = layouts.iter().map(filled).collect();
-    for (layout, reading) in layouts.iter_mut().zip(oracle.disassemble(&filled, true)?) {
-        if let Reading::Valid(read) = reading {
-            layout.kept = (read.word() ^ layout.found.encoded) & layout.ignored();
-        }
-    }
+    layout::find_kept_bits(oracle, &mut layouts)?;
+    layout::read_constants(oracle, &mut layouts)?;
     let probed = oracle.converse(&layouts, |l, dialogue| accepts::probe(l, context, dialogue))?;
     let row = |(layout, sample): (layout::Layout, Option<Line>)| Row {
         format: layout.found.format.name,

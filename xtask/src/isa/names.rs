@@ -1,6 +1,7 @@
 //! Symbolic names of values, and other names for instructions.
 
-use super::oracle::{Oracle, Reading, padded};
+use super::EVERY_MODE;
+use super::oracle::{Oracle, Printed, Reading, padded};
 use super::spec::{lines, matches, stem};
 use super::syntax::Line;
 use super::table::Table;
@@ -8,7 +9,6 @@ use anyhow::Result;
 use std::collections::BTreeSet;
 
 const CANDIDATES: &str = include_str!("../../../crates/isa/tables/other-names.txt");
-const EVERY_MODE: u32 = 0xf << 28;
 
 /// A set of names: an instruction with value 0, where the value lies, and what precedes the name.
 struct Group {
@@ -122,14 +122,19 @@ fn family(name: &str) -> &str {
     }
 }
 
+/// A name that the assembler takes, and what it and then the disassembler call the instruction.
+pub struct Alias {
+    pub name: String,
+    pub printed: String,
+    pub decoded: String,
+}
+
 /// Tries the mnemonics of every model on this one, whose own instructions are `samples`.
 pub fn aliases(
     oracle: &Oracle,
-    model: usize,
     samples: &[&Line],
     mnemonics: &BTreeSet<&str>,
-    table: &mut Table,
-) -> Result<()> {
+) -> Result<Vec<Alias>> {
     let own: BTreeSet<&str> = samples.iter().map(|line| stem(&line.mnemonic)).collect();
     let operand_lists: BTreeSet<(&str, String)> = (samples.iter())
         .filter(|line| !line.mnemonic.ends_with("dpp") && !line.mnemonic.ends_with("sdwa"))
@@ -145,12 +150,20 @@ pub fn aliases(
         }
         let lists = operand_lists.iter().filter(|(own, _)| family(name) == *own);
         let verdicts = dialogue.ask_all(lists.map(|(_, list)| format!("{name} {list}")))?;
-        Some(verdicts.into_iter().flatten().next().map(|read| read.text))
+        Some(verdicts.into_iter().flatten().next())
     })?;
-    for (name, text) in foreign.iter().zip(targets) {
-        if let Some(target) = text.as_ref().and_then(|text| text.split(' ').next()) {
-            table.add("Alias", name, stem(target).into(), model, EVERY_MODE);
-        }
-    }
-    Ok(())
+    let found: Vec<_> =
+        foreign.into_iter().zip(targets).filter_map(|(name, read)| Some((name, read?))).collect();
+    let words: Vec<Vec<u8>> = found.iter().map(|(_, read)| read.bytes.clone()).collect();
+    let mnemonic = |text: &str| text.split(' ').next().unwrap_or_default().to_string();
+    let alias = |((name, read), reading): ((&str, Printed), Reading)| Alias {
+        name: name.into(),
+        printed: stem(&mnemonic(&read.text)).into(),
+        decoded: if let Reading::Valid(read) = reading {
+            mnemonic(&read.text)
+        } else {
+            String::new()
+        },
+    };
+    Ok(found.into_iter().zip(oracle.disassemble(&words, false)?).map(alias).collect())
 }

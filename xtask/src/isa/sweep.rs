@@ -19,6 +19,13 @@ pub struct Found<'a> {
     pub padding: usize,
 }
 
+impl Found<'_> {
+    /// The bytes of another word of its size, with its padding.
+    pub fn with(&self, word: u128) -> Vec<u8> {
+        padded(word, self.format.size(), self.padding)
+    }
+}
+
 /// The `hint` lines of a format, without their first word.
 pub fn hints<'a>(format: &'a Format, hint: &'a str) -> impl Iterator<Item = &'a [&'static str]> {
     format.hints.iter().filter(move |line| line[0] == hint).map(|line| &line[1..])

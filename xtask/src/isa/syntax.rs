@@ -14,7 +14,9 @@ pub struct Line {
 
 impl Line {
     pub fn parse(text: &str, format: &Format) -> Line {
-        let text = without_comments(text);
+        // LLVM closes the bars of a DPP source after the `vcc` that follows it.
+        let text =
+            without_comments(text).replace(", vcc|", "|, vcc").replace(", vcc_lo|", "|, vcc_lo");
         let text = match (format.attributes.get("half"), text.split_once(" :: ")) {
             (Some("X"), Some((half, _))) | (Some("Y"), Some((_, half))) => half,
             _ => &text,

@@ -119,9 +119,7 @@ impl Instruction {
                 wrap: kind.inline_code(raw).map_or(Wrap::None, |_| Wrap::Lit),
             },
             // LLVM's disassembler takes these as the bits of an f16, which no inline constant has.
-            (FIRST_FLOAT.., I16) if !self.is_parsed && !self.form.is(traits::SHOWS_FLOATS) => {
-                Constant::plain(F16.inline_value(code))
-            }
+            (FIRST_FLOAT.., I16) if !self.is_parsed => Constant::plain(F16.inline_value(code)),
             _ => Constant::plain(kind.inline_value(code)),
         }
     }
@@ -204,17 +202,13 @@ pub enum Number {
 
 /// A float, an expression, or either within `lit()` or `lit64()`.
 #[inline]
-pub fn read(cursor: &mut Cursor, isa: Isa, primary: bool) -> Parse<(Number, Wrap)> {
-    let column = cursor.column();
+pub fn read(cursor: &mut Cursor, primary: bool) -> Parse<(Number, Wrap)> {
     let wrap = match () {
         _ if cursor.peek() != b'l' => Wrap::None,
         _ if cursor.eat_call("lit") => Wrap::Lit,
         _ if cursor.eat_call("lit64") => Wrap::Lit64,
         _ => Wrap::None,
     };
-    if wrap == Wrap::Lit64 && !isa.since(model::GFX1250) {
-        return Err(Fail::new(column, "lit64 is not supported on this GPU"));
-    }
     let number = match cursor.float() {
         Some(float) => Number::Float(float),
         None => match cursor.expression(primary && wrap == Wrap::None)? {
@@ -282,7 +276,10 @@ fn convert(
             fits(value, width).then(|| signed(value as u64, 1 << (width - 1)))?
         }
     };
-    Some(Constant { value, wrap })
+    // Where literals have 32 bits, `lit64` is taken only of what would be such a literal anyway.
+    let needs_wide =
+        wrap == Wrap::Lit64 && kind.is_wide() && (kind == F64 || kind.inline_code(value).is_some());
+    (!needs_wide || isa.since(model::GFX1250)).then_some(Constant { value, wrap })
 }
 
 /// The code of a number, if the slot takes it. `folded` are applied to its bits.
@@ -380,7 +377,7 @@ pub fn print_literal(instruction: &Instruction, slot: &Slot, out: &mut Vec<u8>) 
 pub fn parse_literal(assembly: &mut Assembly, slot: &'static Slot) -> Parse<()> {
     let (isa, kind, unsuited) =
         (assembly.isa(), slot.value_type, Fail::unsuited(assembly.column(), slot));
-    let written = read(assembly.cursor, isa, false)?;
+    let written = read(assembly.cursor, false)?;
     let constant = match written {
         (Number::Integer(value), wrap @ (Wrap::None | Wrap::Lit))
             if kind == F64 && fits(value, 32) =>

@@ -100,19 +100,22 @@ impl Instruction {
         }
     }
 
+    /// The first register in a place of a list; in the first place, also that of a single run.
+    fn address_place(&self, slot: &Slot, place: u8) -> u8 {
+        match self.isa.since(GFX1200) || place == 0 {
+            true => (slot.field.get(self.word) >> (8 * place)) as u8,
+            false => self.bytes[7 + usize::from(place)],
+        }
+    }
+
     /// The runs of registers in an image's data or address.
-    pub(crate) fn image_registers(&self, slot: &Slot) -> impl Iterator<Item = Register> + use<> {
+    pub(crate) fn image_registers(&self, slot: &Slot) -> impl Iterator<Item = Register> {
         let ImageSizes { data, address, places } = self.image;
-        let (value, kind, groups) = (slot.field.get(self.word), slot.kind, slot.groups);
-        let (is_within, bytes) = (self.isa.since(GFX1200), self.bytes);
+        let (kind, groups) = (slot.kind, slot.groups);
         let is_accumulator = slot.is(flag::ACCUMULATOR) && slot.bank.is_set(self.word);
         let file = if is_accumulator { RegisterFile::Accumulator } else { RegisterFile::Vector };
         (0..if kind == Kind::ImageData { data.min(1) } else { places }).map(move |place| {
-            let index = if is_within || place == 0 {
-                (value >> (8 * place)) as u8
-            } else {
-                bytes[7 + usize::from(place)]
-            };
+            let index = self.address_place(slot, place);
             let count = match kind {
                 Kind::ImageData => data,
                 Kind::RayAddress => (groups >> (4 * place)) as u8 & 15,
@@ -154,6 +157,8 @@ pub fn decode(instruction: &mut Instruction, slot: &Slot) -> Option<()> {
             )
         }
     };
+    let places = |address: u8| if is_list { address.min(instruction.most_places(slot)) } else { 1 };
+    let last = u64::from(instruction.address_place(slot, places(address) - 1));
     let data = instruction.data_dwords();
     let exists =
         contains(sizes, address) && data_slot.is_none_or(|slot| contains(slot.sizes, data));
@@ -162,12 +167,12 @@ pub fn decode(instruction: &mut Instruction, slot: &Slot) -> Option<()> {
         first + u64::from(count) <= 256
             && (count == 1 || first.is_multiple_of(2) || !isa.aligns_tuples())
     };
-    let exists =
-        exists && data_slot.is_none_or(|slot| fits(slot, data)) && (is_list || fits(slot, address));
+    let exists = exists
+        && data_slot.is_none_or(|slot| fits(slot, data))
+        && (address == basic || last + u64::from(address + 1 - places(address)) <= 256);
     let basic_data = data_slot.map_or(1, |slot| least(slot.sizes));
     let (data, address) = if exists { (data, address) } else { (basic_data, basic) };
-    let places = if is_list { address.min(instruction.most_places(slot)) } else { 1 };
-    instruction.image = ImageSizes { data, address, places };
+    instruction.image = ImageSizes { data, address, places: places(address) };
     instruction.size += 4 * more_dwords;
     Some(())
 }

@@ -168,15 +168,19 @@ fn parse_other(assembly: &mut Assembly, slot: &'static Slot) -> Parse<()> {
     let (isa, unsuited) = (assembly.isa(), Fail::unsuited(assembly.column(), slot));
     let cursor = &mut *assembly.cursor;
     let value = match slot.kind {
-        Kind::Optional | Kind::Displacement => return immediate::parse(assembly, slot),
-        _ if cursor.at_end() => return Err(unsuited),
+        _ if cursor.at_end() && !matches!(slot.kind, Kind::Optional | Kind::Displacement) => {
+            return Err(unsuited);
+        }
         Kind::Vcc => return source::parse_vcc(assembly, slot),
         Kind::Off => return cursor.eat_name("off").then_some(()).ok_or(unsuited),
-        Kind::Literal | Kind::Word => return constant::parse_literal(assembly, slot),
         Kind::ExportSource(_) => return export::parse_source(assembly, slot),
         Kind::ImageData | Kind::ImageAddress | Kind::RayAddress => {
             return image::parse(assembly, slot);
         }
+        Kind::ExportTarget => export::parse_target(isa, cursor)?,
+        // Within an operand such a name may be a symbol, but not as the whole of one.
+        _ if cursor.at_register() => return Err(unsuited),
+        Kind::Literal | Kind::Word => return constant::parse_literal(assembly, slot),
         Kind::Version => immediate::parse_version(cursor)?,
         Kind::IndexMode => immediate::parse_index_mode(cursor)?,
         Kind::Counters => counters::parse_counters(isa, cursor)?,
@@ -186,7 +190,6 @@ fn parse_other(assembly: &mut Assembly, slot: &'static Slot) -> Parse<()> {
         Kind::Message => message::parse_message(isa, slot, cursor)?,
         Kind::Attribute => export::parse_attribute(cursor)?,
         Kind::Parameter => export::parse_parameter(cursor)?,
-        Kind::ExportTarget => export::parse_target(isa, cursor)?,
         _ => return immediate::parse(assembly, slot),
     };
     assembly.put(slot.field, value);

@@ -269,7 +269,7 @@ fn decorated(cursor: &mut Cursor, isa: Isa, slot: &'static Slot) -> Parse<(Body,
     let body = match cursor.register(isa)? {
         Some(written) => Body::Register(written),
         None if slot.is(INLINE) => {
-            let (number, wrap) = constant::read(cursor, isa, has_bars)?;
+            let (number, wrap) = constant::read(cursor, has_bars)?;
             Body::Number(number, wrap)
         }
         None => return Err(unsuited),
