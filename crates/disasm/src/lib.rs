@@ -11,12 +11,12 @@
 //! use gcnkit_disasm::{Options, disassemble};
 //! use gcnkit_object::CodeObject;
 //!
-//! # let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../fixtures/containers/co-v5.hsaco");
+//! # let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../fixtures/listings/calls-gfx942.co");
 //! let bytes = std::fs::read(path)?;
-//! let options = Options { kernels: Some(&[b"saxpy"]), ..Options::default() };
+//! let options = Options { kernels: Some(&[b"spell"]), ..Options::default() };
 //! let mut source = Vec::new();
 //! disassemble(CodeObject::parse(&bytes)?, &options, &mut source)?;
-//! assert!(String::from_utf8(source)?.contains(".amdhsa_kernel saxpy"));
+//! assert!(String::from_utf8(source)?.contains(".amdhsa_kernel spell"));
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 

@@ -107,7 +107,8 @@ impl Program<'_> {
                 Some((index, self.descriptor_at(piece.start)?.wave_size()))
             })
             .collect();
-        let unusual = |size: u32| self.isa.with_wave_size(size).wave_size() != self.isa.wave_size();
+        let exists = |size| self.target.processor.register_file(size).is_some();
+        let unusual = |size: u32| size != self.isa.wave_size() && exists(size);
         let Some(&(_, size)) = sizes.iter().find(|kernel| unusual(kernel.1)) else { return };
         let mut next: Vec<_> = sizes.iter().filter(|k| k.1 == size).map(|k| k.0).collect();
         if next.len() == sizes.len() {

@@ -141,3 +141,33 @@ fn the_graph_has_a_node_for_each_block_and_an_edge_for_each_path() {
         ["b1_0 -> b1_1 [style=dashed];", "b1_1 -> b1_2 [style=dashed];", "b1_1 -> b1_1;"]
     );
 }
+
+#[test]
+fn any_bits_in_code_and_descriptors_come_back() {
+    let (mut random, folder) = (fastrand::Rng::with_seed(4), tempfile::tempdir().unwrap());
+    let path = folder.path().join("flipped.co");
+    for gpu in ["gfx942", "gfx1100", "gfx1200", "gfx1250"] {
+        let original = fs::read(fixture(&format!("listings/calls-{gpu}.co"))).unwrap();
+        let object = CodeObject::parse(&original).unwrap();
+        let start = |name| object.section_by_name(name).unwrap().offset as usize;
+        for round in 0..25 {
+            let mut bytes = original.clone();
+            // Mostly the words of a descriptor that have directives.
+            let descriptor = |first: usize| first + 44..first + 60;
+            let rodata = start(".rodata");
+            let areas = [descriptor(rodata), descriptor(rodata + 64), rodata..rodata + 128];
+            // Only the first function: the others keep the global offset table, and so the layout.
+            let code = std::iter::repeat_n(start(".text")..start(".text") + 0x100, 8);
+            for area in areas.into_iter().take(2 + round % 2).chain(code) {
+                bytes[random.usize(area)] ^= 1 << random.u8(..8);
+            }
+            // The last round asks for the other wave size, which gfx942 and gfx1250 don't have.
+            bytes[rodata + 57] ^= 4 * u8::from(round == 24);
+            fs::write(&path, &bytes).unwrap();
+            let rebuilt = link(&disasm(&[path.to_str().unwrap()]).exits(0).stdout);
+            for part in [".text", ".rodata"] {
+                assert!(section(&bytes, part) == section(&rebuilt, part), "{gpu}, {round}: {part}");
+            }
+        }
+    }
+}
