@@ -21,6 +21,8 @@ pub(crate) type Result<T = ()> = std::result::Result<T, SyntaxError>;
 /// How much of a file is read before its memory is given back.
 const RELEASE_STEP: usize = 1 << 21;
 
+const MOST_SUGGESTIONS: usize = 200;
+
 /// Why reading stops before the end of the text.
 pub(crate) enum Stop {
     /// `.exitm`: only the innermost expansion ends.
@@ -374,7 +376,7 @@ impl<'a> Assembler<'a> {
         };
         result.map_err(|mut error| {
             if error.0.column == 0 && error.0.help.is_none() {
-                error.0.help = suggest(mnemonic, self.macros.keys().map(|name| &**name));
+                error.0.help = self.suggest_statement(mnemonic, std::iter::empty());
             }
             error.0.column += statement.start;
             error
@@ -443,8 +445,19 @@ impl<'a> Assembler<'a> {
     }
 
     pub fn unknown_directive(&self, statement: &Statement, name: &[u8]) -> SyntaxError {
-        let known = directives::names().chain(self.macros.keys().map(|name| &**name));
-        statement.error("unknown directive").with_help(suggest(name, known))
+        statement
+            .error("unknown directive")
+            .with_help(self.suggest_statement(name, directives::names()))
+    }
+
+    /// Suggests a macro or one of `others`. That takes time, so only the first errors get it.
+    fn suggest_statement<'n>(
+        &'n self,
+        name: &[u8],
+        others: impl Iterator<Item = &'n [u8]>,
+    ) -> Option<String> {
+        let known = others.chain(self.macros.keys().map(|name| &**name));
+        (self.diagnostics.len() < MOST_SUGGESTIONS).then(|| suggest(name, known))?
     }
 }
 

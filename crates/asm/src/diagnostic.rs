@@ -125,10 +125,11 @@ pub(crate) fn suggest<'a>(
     candidates: impl Iterator<Item = &'a [u8]>,
 ) -> Option<String> {
     let word = String::from_utf8_lossy(word.get(..80).unwrap_or(word));
+    let most = (word.len() / 4).clamp(1, 3);
     let scored = candidates
+        .filter(|name| name.len().abs_diff(word.len()) <= most)
         .map(String::from_utf8_lossy)
         .map(|name| (strsim::osa_distance(&word, &name), name));
-    let (_, nearest) =
-        scored.min().filter(|(distance, _)| *distance <= (word.len() / 4).clamp(1, 3))?;
+    let (_, nearest) = scored.min().filter(|(distance, _)| *distance <= most)?;
     Some(format!("did you mean '{nearest}'?"))
 }

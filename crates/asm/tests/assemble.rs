@@ -202,6 +202,26 @@ fn a_literal_may_be_a_constant_that_is_defined_later() {
 }
 
 #[test]
+fn a_label_may_be_added_to_many_times() {
+    let source =
+        "a: .long 0\nb:\nx = a\nn = b - a\n.rept 5000\nx = x + 4\nn = n + 1\n.endr\n.long x - a, n";
+    assert_eq!(words(&output(source, &for_gpu("gfx900")), ".text"), [0, 20_000, 5004]);
+}
+
+#[test]
+fn a_location_without_code_makes_no_row() {
+    let source = ".file 1 \"a\"\n.cfi_startproc\n.loc 1 1\ns_nop 0\n.loc 1 5\n.cfi_endproc";
+    let rows = relocations(&output(source, &for_gpu("gfx900")), ".debug_line");
+    assert_eq!(rows.iter().map(|row| &row.2).collect::<Vec<_>>(), [".text"]);
+}
+
+#[test]
+fn a_register_index_may_be_a_symbol_that_looks_like_a_register() {
+    let object = output("acc0 = 4\nv_mov_b32 v[acc0 + 1], 0", &for_gpu("gfx906"));
+    assert_eq!(words(&object, ".text"), [0x7e0a_0280]);
+}
+
+#[test]
 fn a_got_slot_is_for_the_symbol_itself() {
     let object = output("s_nop 0\nhere: s_mov_b32 s0, here@gotpcrel32@lo+4", &for_gpu("gfx900"));
     assert_eq!(relocations(&object, ".text"), [(8, "R_AMDGPU_GOTPCREL32_LO", "here".into(), 4)]);

@@ -188,6 +188,7 @@ impl Emitter {
     /// Resolves everything and returns the object or the text.
     pub fn finish(mut self) -> Result<Vec<u8>, FinishError> {
         self.origin = 0;
+
         self.check_numbered_labels();
         self.check_frames();
         if let Err(error) = self.add_generated_sections() {

@@ -337,6 +337,8 @@ impl Emitter {
     }
 
     pub(crate) fn enter(&mut self, part: u32) {
+        // A location with no code after it makes no row in another section.
+        self.lines.is_pending &= self.part == part;
         self.part = part;
         if !self.is_text() || self.printed_part.replace(part) == Some(part) {
             return;

@@ -1,6 +1,6 @@
 //! Shortens the expressions that text shows for fields of a word that isn't known yet.
 
-use super::{Binary, Expr, Node, Unary};
+use super::{Binary, Expr, Function, Node, Unary};
 use crate::{Emitter, Error};
 
 /// How deep into an expression LLVM's text follows single bits.
@@ -80,11 +80,12 @@ impl Emitter {
                 let operand = self.simplified(operand)?;
                 (self.unary(operation, operand)?, Certain::default())
             }
-            Node::Call(function, arguments) => {
+            Node::Call(function @ (Function::Max | Function::Or), arguments) => {
                 let arguments = arguments.iter().map(|&argument| self.simplified(argument));
                 let arguments = arguments.collect::<Result<Vec<_>, _>>()?;
                 (self.call(function, &arguments)?, Certain::default())
             }
+            Node::Call(..) => (expr, Certain::default()),
         };
         Ok((certain.value().map_or(shorter, Expr::Constant), certain))
     }

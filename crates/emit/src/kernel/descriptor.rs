@@ -123,7 +123,11 @@ impl Builder<'_> {
         {
             self.store(field, self.emitter.descriptor_default(field).into())?;
         }
-        for setting in self.settings.iter().filter(|setting| is_stored(setting.field)) {
+        // The order shows in text. It is that of the settings, but LLVM stores the barriers last.
+        let mut stored: Vec<_> =
+            self.settings.iter().filter(|setting| is_stored(setting.field)).collect();
+        stored.sort_by_key(|setting| setting.field.directive == ".amdhsa_named_barrier_count");
+        for setting in stored {
             self.store(setting.field, setting.value)?;
         }
         self.require(Role::NextFreeVgpr)?;
