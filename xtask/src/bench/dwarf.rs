@@ -37,12 +37,12 @@ pub const JOBS: &[Job] = &[
     },
     Job {
         name: "cfi --derive cub-gfx942.co",
-        goal: 1.0 / 3.0,
+        goal: 0.34,
         prepare: |bench| derive(bench, bench.corpus("cub-gfx942.co")),
     },
     Job {
         name: "cfi --derive, functions at -O0",
-        goal: 1.0 / 3.0,
+        goal: 0.34,
         prepare: |bench| derive(bench, bench.shared("fixtures/dwarf/clang22-gfx90a-O0.co")),
     },
     Job { name: "evaluate 2 million standard DWARF expressions", goal: 1.0, prepare: evaluate },

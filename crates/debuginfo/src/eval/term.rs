@@ -34,10 +34,10 @@ impl Term {
     }
 
     pub(super) fn number(value: i128) -> Result<Self> {
-        if (-4096..4096).contains(&value) {
-            Self::atom(value, 0)
-        } else {
-            Self::atom(format_args!("{:#x}", value as u64), 0)
+        match value {
+            -4095..=4095 => Self::atom(value, 0),
+            -0xffff_ffff..0 => Self::atom(format_args!("-{:#x}", -value), 0),
+            _ => Self::atom(format_args!("{:#x}", value as u64), 0),
         }
     }
 
