@@ -36,7 +36,7 @@ impl Term {
     pub(super) fn number(value: i128) -> Result<Self> {
         match value {
             -4095..=4095 => Self::atom(value, 0),
-            -0xffff_ffff..0 => Self::atom(format_args!("-{:#x}", -value), 0),
+            -0xffff_ffff..=-4096 => Self::atom(format_args!("-{:#x}", -value), 0),
             _ => Self::atom(format_args!("{:#x}", value as u64), 0),
         }
     }

@@ -227,9 +227,7 @@ impl<'c> Check<'c> {
                 _ if has_held && (is_back || is_last_block && is_restored_last(register)) => {
                     Fault::Stale
                 }
-                _ if is_back && is_realigning && matches!(rule, Rule::Offset(_)) => {
-                    Fault::Premature
-                }
+                _ if is_realigning && matches!(rule, Rule::Offset(_)) => Fault::Premature,
                 _ if is_lost(register) => Fault::Undecided,
                 _ => Fault::Wrong,
             };
