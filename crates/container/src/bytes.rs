@@ -7,6 +7,8 @@ use std::sync::Arc;
 
 use memmap2::Mmap;
 
+use crate::limits::MAX_STREAM_SIZE;
+
 /// Reading a file up to this size is faster than mapping it.
 const LARGEST_READ: u64 = 64 << 10;
 
@@ -24,11 +26,16 @@ pub struct Bytes {
 
 impl Bytes {
     /// The contents of `file`, which may be a pipe.
-    pub fn of_file(mut file: File) -> io::Result<Self> {
+    pub fn of_file(file: File) -> io::Result<Self> {
         let metadata = file.metadata()?;
         if !metadata.is_file() || metadata.len() <= LARGEST_READ {
             let mut buffer = Vec::new();
-            file.read_to_end(&mut buffer)?;
+            buffer.reserve_exact(metadata.len().min(LARGEST_READ) as usize + 1);
+            if file.take(MAX_STREAM_SIZE + 1).read_to_end(&mut buffer)? as u64 > MAX_STREAM_SIZE {
+                return Err(io::Error::other(
+                    "a pipe or device may give at most 2 GiB; save it to a file",
+                ));
+            }
             return Ok(buffer.into());
         }
         #[allow(unsafe_code)]

@@ -6,6 +6,9 @@ pub const MAX_DEPTH: usize = 16;
 /// Bytes of one inflated image or zip member, which is held in memory.
 pub const MAX_INFLATED_SIZE: u64 = 16 << 30;
 
+/// Bytes of an input that is a pipe or a device, and so can't be mapped.
+pub const MAX_STREAM_SIZE: u64 = 2 << 30;
+
 /// Bytes of one inflated bundle, which is streamed.
 pub const MAX_BUNDLE_SIZE: u64 = 64 << 30;
 

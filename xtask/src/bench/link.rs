@@ -1,16 +1,12 @@
 //! Timings of `link`.
 
-#[path = "../conformance/link/program.rs"]
-#[allow(clippy::duplicate_mod, reason = "the areas of the checks are private")]
-mod program;
-
 use std::ffi::OsStr;
 
 use anyhow::Result;
 
 use super::{Job, Race};
+use crate::conformance::link::program::{fortran_library, kernels, program};
 use crate::workbench::{Workbench, llvm};
-use program::{fortran_library, kernels, program};
 
 pub const JOBS: &[Job] = &[
     Job {
@@ -52,5 +48,5 @@ fn race(workbench: &Workbench, flags: &[&str], inputs: &[impl AsRef<OsStr>]) -> 
             .arg("-o")
             .arg(workbench.scratch("linked.co"));
     }
-    Ok(Race::new(&ours).peer("ld.lld", &theirs))
+    Ok(Race::new(&ours).peer("ld.lld", &theirs).writing(workbench.scratch("linked.co")))
 }

@@ -1,7 +1,7 @@
 //! The time and memory that one command takes.
 
 use std::fs::{self, File};
-use std::path::Path;
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -14,6 +14,13 @@ use crate::workbench::{Workbench, require};
 const PATIENCE: Duration = Duration::from_millis(1500);
 const MAX_RUNS: usize = 200;
 
+/// What a command reads and writes besides its arguments.
+#[derive(Default)]
+pub struct Files {
+    pub stdin: Option<PathBuf>,
+    pub output: Option<PathBuf>,
+}
+
 pub struct Cost {
     /// The median wall-clock time.
     pub time: Duration,
@@ -22,22 +29,24 @@ pub struct Cost {
 }
 
 /// The first run warms the page cache and gives the memory; the rest give the time.
-pub fn measure(command: &Command, stdin: Option<&Path>, workbench: &Workbench) -> Result<Cost> {
+pub fn measure(command: &Command, files: &Files, workbench: &Workbench) -> Result<Cost> {
     require("/usr/bin/time", "time")?;
     let report = workbench.scratch("peak-memory");
     let report_name = report.to_str().context("the scratch folder's name isn't UTF-8")?;
-    time(behind(&["/usr/bin/time", "--format=%M", "--output", report_name], command), stdin)?;
+    time(behind(&["/usr/bin/time", "--format=%M", "--output", report_name], command), files)?;
     let kibibytes: u64 = fs::read_to_string(&report)?.trim().parse()?;
     let mut times = Vec::new();
     while times.iter().sum::<Duration>() < PATIENCE && times.len() < MAX_RUNS {
-        times.push(time(copy(command), stdin)?);
+        times.push(time(copy(command), files)?);
     }
     times.sort();
     Ok(Cost { time: times[times.len() / 2], megabytes: (kibibytes * 1024).div_ceil(1_000_000) })
 }
 
-fn time(mut command: Command, stdin: Option<&Path>) -> Result<Duration> {
-    let stdin = stdin.map(File::open).transpose()?.map_or_else(Stdio::null, Stdio::from);
+fn time(mut command: Command, files: &Files) -> Result<Duration> {
+    files.output.iter().filter(|file| file.exists()).try_for_each(fs::remove_file)?;
+    let stdin =
+        files.stdin.as_ref().map(File::open).transpose()?.map_or_else(Stdio::null, Stdio::from);
     // cargo sets a library path, which would slow every program's start.
     command.stdin(stdin).stdout(Stdio::null()).stderr(Stdio::null()).env_remove("LD_LIBRARY_PATH");
     let start = Instant::now();

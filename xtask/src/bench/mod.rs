@@ -42,12 +42,12 @@ pub struct Job {
 pub struct Race {
     ours: Command,
     peers: Vec<(&'static str, Command)>,
-    stdin: Option<PathBuf>,
+    files: measure::Files,
 }
 
 impl Race {
     pub fn new(ours: &Command) -> Self {
-        Self { ours: copy(ours), peers: Vec::new(), stdin: None }
+        Self { ours: copy(ours), peers: Vec::new(), files: measure::Files::default() }
     }
 
     pub fn peer(mut self, name: &'static str, command: &Command) -> Self {
@@ -56,8 +56,15 @@ impl Race {
     }
 
     /// Feeds `file` to every command.
-    pub fn stdin(self, file: PathBuf) -> Self {
-        Self { stdin: Some(file), ..self }
+    pub fn stdin(mut self, file: PathBuf) -> Self {
+        self.files.stdin = Some(file);
+        self
+    }
+
+    /// Removes `file` before each run, as the cost of replacing a file is the file system's.
+    pub fn writing(mut self, file: PathBuf) -> Self {
+        self.files.output = Some(file);
+        self
     }
 
     /// Confines every command to one core.
@@ -99,9 +106,8 @@ pub fn run(Args { setup }: Args) -> Result<()> {
     println!("| Job | gcnkit | Fastest peer | Its time | Ratio | Goal | Memory | Peer's memory |");
     println!("|---|--:|---|--:|--:|--:|--:|--:|");
     for Job { name, goal, prepare } in jobs {
-        let Race { ours, peers, stdin } = prepare(&workbench).context(name)?;
-        let measure =
-            |command| measure::measure(command, stdin.as_deref(), &workbench).context(name);
+        let Race { ours, peers, files } = prepare(&workbench).context(name)?;
+        let measure = |command| measure::measure(command, &files, &workbench).context(name);
         let ours = measure(&ours)?;
         let peers = peers
             .iter()

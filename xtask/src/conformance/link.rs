@@ -2,7 +2,7 @@
 
 #[path = "../../../crates/link/tests/compare/mod.rs"]
 mod compare;
-mod program;
+pub mod program;
 
 use std::ffi::OsString;
 use std::fs;

@@ -5,7 +5,7 @@ mod containers;
 mod disasm;
 mod dwarf;
 mod isa;
-mod link;
+pub mod link;
 mod objdump;
 mod readelf;
 mod symbolize;

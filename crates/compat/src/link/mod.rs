@@ -61,9 +61,5 @@ fn write(linked: &Linked<'_>, path: &Path, streams: &mut Streams<'_>) -> Result<
     }
     let mut file = AtomicFile::create_executable(path)?;
     linked.write_to(&mut file)?;
-    // Renaming over a file makes ext4 write the new one out at once, which takes longer than the link.
-    if path.is_file() {
-        _ = std::fs::remove_file(path);
-    }
     Ok(file.commit()?)
 }
