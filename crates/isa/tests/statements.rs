@@ -78,8 +78,11 @@ fn decode_print_parse_encode_is_the_identity() {
             continue;
         };
         let again = isa.decode(parsed.bytes()).unwrap_or_else(|| panic!("{isa:?} {decoded:?}"));
-        // Literals and inline constants may trade places, and compressed sources come in pairs.
-        if decoded.literal_offset().or(parsed.literal_offset()).is_none() && !text.contains("compr")
+        // An operand may need a longer encoding, a literal may be cut to its type, and the sources
+        // of a compressed export come in pairs.
+        if decoded.size() == parsed.size()
+            && decoded.literal_offset().is_none()
+            && !text.contains("compr")
         {
             let plain = |text: &str| text.replace("  ", " ").replace(".l", "");
             assert_eq!(plain(&again.to_string()), plain(&text), "{} {decoded:?}", isa.processor());
