@@ -63,14 +63,6 @@ impl Object {
             }
         }
     }
-
-    /// Its size in bytes.
-    pub fn size(&self) -> u64 {
-        match &self.contents {
-            Contents::Whole(bytes) => bytes.len() as u64,
-            Contents::Image(image) => image.size,
-        }
-    }
 }
 
 /// The ELF files of `input` that `selection` picks, in order, and a whole message for each fault.
