@@ -6,14 +6,11 @@ use std::io::{self, Read};
 use std::path::Path;
 use std::sync::Arc;
 
-use memmap2::Mmap;
-
-/// Smaller files are read, which is faster than mapping them.
-const SMALLEST_MAPPED: u64 = 1 << 20;
+use gcnkit_container::Bytes;
 
 enum Storage<'a> {
     Bytes(Cow<'a, [u8]>),
-    Mapped(Mmap),
+    File(Bytes),
 }
 
 pub(crate) struct Source<'a> {
@@ -28,11 +25,8 @@ impl<'a> Source<'a> {
 
     pub fn open(path: &Path) -> io::Result<Self> {
         let file = File::open(path)?;
-        let storage = if file.metadata()?.len() >= SMALLEST_MAPPED {
-            // SAFETY: the mapping is only read. As with any tool that maps its input, the file must
-            // not be truncated meanwhile.
-            #[allow(unsafe_code)]
-            Storage::Mapped(unsafe { Mmap::map(&file)? })
+        let storage = if file.metadata()?.is_file() {
+            Storage::File(Bytes::of_file(file)?)
         } else {
             Storage::Bytes(read_limited(file)?.into())
         };
@@ -56,23 +50,16 @@ impl<'a> Source<'a> {
     pub fn text(&self) -> &[u8] {
         match &self.storage {
             Storage::Bytes(bytes) => bytes,
-            Storage::Mapped(map) => map,
+            Storage::File(bytes) => bytes,
         }
     }
 
     /// Lets the system have the memory of the text before `end`. It is read again if it is needed.
     pub fn release(&self, end: usize) {
-        #[cfg(unix)]
-        if let Storage::Mapped(map) = &self.storage {
-            // SAFETY: the mapping is a read-only view of a file, so dropped pages come back the same.
-            #[allow(unsafe_code)]
-            let _ = unsafe {
-                map.unchecked_advise_range(
-                    memmap2::UncheckedAdvice::DontNeed,
-                    0,
-                    end.min(map.len()),
-                )
-            };
+        if let Storage::File(bytes) = &self.storage
+            && let Some(read) = bytes.slice(0, end.min(bytes.len()) as u64)
+        {
+            read.release();
         }
     }
 }

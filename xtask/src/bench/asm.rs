@@ -43,5 +43,5 @@ fn race(bench: &Workbench, source: &Path, flags: &[&str]) -> Result<Race> {
             .args(flags)
             .arg(source);
     }
-    Ok(Race::new(&ours).peer("llvm-mc", &theirs))
+    Ok(Race::new(&ours).peer("llvm-mc", &theirs).writing(bench.scratch("out.o")))
 }
