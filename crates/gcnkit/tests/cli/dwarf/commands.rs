@@ -188,3 +188,14 @@ fn the_examples_of_the_manual_are_true() {
         );
     }
 }
+
+#[test]
+fn a_diverged_lane_is_shown_where_it_waits() {
+    let object = tempfile::NamedTempFile::new().unwrap();
+    let object = object.path().to_str().unwrap();
+    gcnkit(["link", "dwarf/lanes.s", "-o", object]).exits(0);
+    for (lane, variable) in [("0", "in_then"), ("1", "in_else")] {
+        let found = gcnkit(["locate", object, "--pc", "choose", "--lane", lane, "--json"]).exits(0);
+        assert_eq!(found.json()["variables"][0]["name"], variable);
+    }
+}
