@@ -18,3 +18,4 @@ pub use gcnkit_object as object;
 pub use gcnkit_output as output;
 pub use gcnkit_symbolize as symbolize;
 pub use gcnkit_target as target;
+pub use gcnkit_triage as triage;

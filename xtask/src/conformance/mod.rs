@@ -9,6 +9,7 @@ pub mod link;
 mod objdump;
 mod readelf;
 mod symbolize;
+mod triage;
 
 use std::time::Instant;
 
@@ -26,6 +27,7 @@ const AREAS: &[&[Check]] = &[
     asm::CHECKS,
     link::CHECKS,
     disasm::CHECKS,
+    triage::CHECKS,
 ];
 
 pub struct Check {

@@ -13,3 +13,4 @@ mod objdump;
 mod readelf;
 mod support;
 mod symbolize;
+mod triage;

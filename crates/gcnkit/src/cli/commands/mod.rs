@@ -37,4 +37,5 @@ commands! {
     eval => Eval,
     locate => Locate,
     cfi => Cfi,
+    triage => Triage,
 }

@@ -1,0 +1,76 @@
+//! `gcnkit triage`.
+
+mod messages;
+mod waves;
+
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use gcnkit::container::Input;
+use gcnkit::triage::{Crash, Options};
+
+use crate::cli::console::{Console, Status};
+
+/// Explain a GPU crash from a core file or a log
+///
+/// Reads core files (merged, or a gpucore with its host core), the ROCm debug agent's output, and
+/// the fault messages of the runtime and the kernel. The exit status is 1 if there is a fault.
+#[derive(clap::Args)]
+pub struct Args {
+    /// The cores of one process, and logs; each may be compressed with zstd. `-` is standard input
+    #[arg(required = true, value_name = "INPUT")]
+    inputs: Vec<PathBuf>,
+    /// Programs, libraries, code objects or folders that hold the GPU code
+    #[arg(long, num_args = 1.., value_name = "FILE")]
+    with: Vec<PathBuf>,
+    /// The lane whose variables are shown [default: the one at fault, else the first active]
+    #[arg(long, value_name = "N")]
+    lane: Option<u32>,
+    /// Add the registers
+    #[arg(long)]
+    registers: bool,
+    /// Add each wave's LDS and scratch to the JSON
+    #[arg(long, requires = "json")]
+    memory: bool,
+    /// Describe the waves that were running in full too
+    #[arg(long)]
+    all: bool,
+    /// Print JSON, with every wave
+    #[arg(long)]
+    json: bool,
+}
+
+fn open(path: &Path) -> Result<Input> {
+    if path != Path::new("-") {
+        return Ok(Input::open(path)?);
+    }
+    let mut bytes = Vec::new();
+    io::stdin().read_to_end(&mut bytes).context("standard input")?;
+    Ok(Input::from_bytes("standard input", bytes))
+}
+
+pub fn run(args: Args, console: &mut Console) -> Result<Status> {
+    let inputs = args.inputs.iter().map(|path| open(path)).collect::<Result<Vec<_>>>()?;
+    let crash = Crash::read(&inputs)?;
+    let widest = crash.waves.iter().map(|wave| wave.registers.lanes).max();
+    if let Some((lane, widest)) = args.lane.zip(widest).filter(|(lane, widest)| lane >= widest) {
+        bail!("a wave of {widest} has no lane {lane}");
+    }
+    let Args { with, lane, registers, memory, all, json, .. } = args;
+    let has_files = !with.is_empty();
+    let report = crash.report(&Options { with, lane, registers, memory, every_wave: json });
+    if json {
+        console.json(&report)?;
+    } else {
+        waves::print(&report, all, &mut console.out)?;
+        messages::print(&report, has_files, &mut console.out)?;
+    }
+    report.errors.iter().for_each(|error| console.error(error));
+    Ok(match report.has_fault() {
+        true => Status::Finding,
+        // What was lost may have held the fault.
+        false if !report.missing.is_empty() => Status::Trouble,
+        false => Status::Fine,
+    })
+}

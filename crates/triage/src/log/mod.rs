@@ -1,0 +1,81 @@
+//! Logs: a job's output, with the debug agent's waves and the runtime's messages among it.
+
+/// A regular expression that is compiled when it is first used.
+macro_rules! pattern {
+    ($text:expr) => {{
+        static COMPILED: std::sync::LazyLock<regex::Regex> =
+            std::sync::LazyLock::new(|| regex::Regex::new($text).expect("a valid pattern"));
+        &*COMPILED
+    }};
+}
+
+mod meaning;
+mod messages;
+mod waves;
+
+use std::collections::BTreeMap;
+
+use crate::Crash;
+
+/// The state of reading one process's lines.
+#[derive(Default)]
+struct Stream {
+    messages: messages::Reader,
+    waves: waves::Reader,
+}
+
+/// Reads a log. `label` tells its processes from those of other logs.
+pub fn read(bytes: &[u8], label: Option<&str>) -> Crash {
+    let text = encoding_rs::UTF_8.decode(bytes).0;
+    let text = pattern!(r"\x1b\[[0-9;]*[A-Za-z]").replace_all(&text, "");
+    // A log that was copied from a web page has no-break spaces.
+    let text = pattern!("\u{a0}").replace_all(&text, " ");
+    let mut streams: BTreeMap<Option<(&str, &str)>, Stream> = BTreeMap::new();
+    for line in text.split(['\n', '\r']).filter(|line| !line.is_empty()) {
+        let (rank, rest) = split_prefix(line);
+        // The driver's lines about several GPUs interleave too.
+        let gpu = pattern!(r"amdgpu [0-9a-f]{4}:[0-9a-f:.]{7}").find(rest);
+        let source = gpu.map(|gpu| ("", gpu.as_str())).or(rank.map(|rank| ("rank ", rank)));
+        let stream = streams.entry(source).or_default();
+        match stream.messages.read(line.trim_end(), rest) {
+            true => stream.waves.read_message(rest),
+            false => stream.waves.read(rest),
+        }
+    }
+    let mut crash = Crash::default();
+    for (source, stream) in streams {
+        let process = match (label, source) {
+            (Some(label), Some((kind, name))) => Some(format!("{label}, {kind}{name}")),
+            (_, Some((kind, name))) => Some(format!("{kind}{name}")),
+            (label, None) => label.map(Into::into),
+        };
+        stream.messages.finish(&process, &mut crash);
+        stream.waves.finish(&process, &mut crash);
+    }
+    crash
+}
+
+/// Takes off the timestamps and tags that launchers put before a line, and finds the rank in them.
+fn split_prefix(line: &str) -> (Option<&str>, &str) {
+    let prefix = pattern!(
+        r"(?x)^(?: [\ \t]* (?:
+            \[ [^\]]* \] (?:<std[a-z]+>)? :?
+          | \( [^)]* pid= [^)]* \)
+          | [0-9]{4}[-/][0-9]{2}[-/][0-9]{2} T?
+          | [0-9]{2}:[0-9]{2}:[0-9]{2} [.,0-9]* (?:Z|[+-][0-9]{2}:?[0-9]{2})? :?
+          | [A-Za-z][A-Za-z0-9_.-]* \ + \|
+          | [0-9]+: (?:[\ \t]|$)
+        ))*"
+    );
+    let (prefix, rest) = line.split_at(prefix.find(line).map_or(0, |found| found.end()));
+    let rank = pattern!(
+        r"(?i)\[(?:rank ?|default|[0-9]+,)?([0-9]{1,6})\]|pid=([0-9]+)|([a-z0-9_.-]+) +\||(?:^|[ \t])([0-9]{1,6}):(?:[ \t]|$)"
+    );
+    let found = (!prefix.is_empty()).then(|| rank.captures(prefix)).flatten();
+    (found.and_then(|found| Some(found.iter().skip(1).flatten().next()?.as_str())), rest.trim())
+}
+
+/// A hexadecimal number, with or without `0x`.
+fn hex(text: &str) -> Option<u64> {
+    u64::from_str_radix(text.trim_start_matches("0x").trim_start_matches("0X"), 16).ok()
+}
