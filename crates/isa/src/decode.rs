@@ -52,7 +52,8 @@ impl Isa {
         let form = &FORMS[usize::from(candidate)];
         let shape = form.shape();
         let matches = word & shape.mask == shape.value
-            && self.has(form.targets)
+            && (self.has(form.targets)
+                || self.any_wave && self.with_wave_size(32).has(form.targets))
             && (shape.size < 16 || shape.opcode.get(word) == u64::from(form.opcode));
         matches.then_some(form)
     }

@@ -128,7 +128,10 @@ impl<'a> Cursor<'a> {
     #[inline]
     pub fn eat(&mut self, byte: u8) -> bool {
         let found = self.peek() == byte;
-        self.at += usize::from(found);
+        // Not `at += usize::from(found)`: optimising Rust 1.95 loses that when a caller branches on it.
+        if found {
+            self.at += 1;
+        }
         found
     }
 
