@@ -102,7 +102,9 @@ impl Assembler<'_> {
     fn section_details(&mut self, statement: &mut Statement, section: &mut Section) -> Result {
         if statement.cursor.eat(b',') {
             let cursor = &mut statement.cursor;
-            cursor.at += usize::from(matches!(cursor.peek(), b'@' | b'%'));
+            if matches!(cursor.peek(), b'@' | b'%') {
+                cursor.at += 1;
+            }
             let at = cursor.here();
             section.kind = Some(match cursor.name() {
                 Some(name) => SectionType::by_name(name)

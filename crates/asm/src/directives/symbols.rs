@@ -36,7 +36,9 @@ impl Assembler<'_> {
         let symbol = self.symbol(statement)?;
         let cursor = &mut statement.cursor;
         cursor.eat(b',');
-        cursor.at += usize::from(matches!(cursor.peek(), b'@' | b'%' | b'#'));
+        if matches!(cursor.peek(), b'@' | b'%' | b'#') {
+            cursor.at += 1;
+        }
         let at = cursor.here();
         let kind = cursor.name().and_then(SymbolType::by_name);
         self.emitter.set_type(

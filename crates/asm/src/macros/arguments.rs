@@ -83,7 +83,9 @@ pub(super) fn take_argument(cursor: &mut Cursor, out: &mut Vec<u8>) -> Result {
 fn take_bracketed(cursor: &mut Cursor, out: &mut Vec<u8>) -> bool {
     let (length, mut ahead) = (out.len(), 1);
     while cursor.byte(ahead) != b'>' {
-        ahead += usize::from(cursor.byte(ahead) == b'!');
+        if cursor.byte(ahead) == b'!' {
+            ahead += 1;
+        }
         if cursor.byte(ahead) == b'\n' {
             out.truncate(length);
             return false;

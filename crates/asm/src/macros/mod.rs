@@ -59,7 +59,9 @@ fn take_body(statement: &mut Statement, (openers, closers): Brackets) -> Result<
             let is_among = |names: &[&str]| {
                 names.iter().any(|name| name.as_bytes().eq_ignore_ascii_case(word))
             };
-            depth += u32::from(is_among(openers));
+            if is_among(openers) {
+                depth += 1;
+            }
             if is_among(closers) {
                 let Some(outer) = depth.checked_sub(1) else { return Ok(start..end) };
                 depth = outer;

@@ -81,7 +81,9 @@ impl<'a> Cursor<'a> {
         });
         // C's suffixes, which reach assembly through shared headers.
         for letter in *b"ull" {
-            self.at += usize::from(self.byte(0) | 0x20 == letter);
+            if self.byte(0) | 0x20 == letter {
+                self.at += 1;
+            }
         }
         let value = value.filter(|_| !digits.is_empty());
         value.map(Number::Integer).ok_or_else(|| SyntaxError::new(start, "invalid number"))
@@ -89,7 +91,9 @@ impl<'a> Cursor<'a> {
 
     /// Takes what follows the `whole` part of the floating-point number at `start`.
     fn float(&mut self, start: usize, whole: &[u8], is_hex: bool) -> Option<f64> {
-        self.at += usize::from(self.byte(0) == b'.');
+        if self.byte(0) == b'.' {
+            self.at += 1;
+        }
         let fraction =
             self.take_while(|byte| char::from(byte).is_digit(if is_hex { 16 } else { 10 }));
         let mut exponent: &[u8] = b"";
@@ -181,7 +185,9 @@ impl<'a> Cursor<'a> {
                 return unescape(letter);
             }
         };
-        self.at += usize::from(radix == 16);
+        if radix == 16 {
+            self.at += 1;
+        }
         let (start, mut value) = (self.at, 0u32);
         while let Some(digit) = char::from(self.byte(0)).to_digit(radix)
             && self.at - start < most
