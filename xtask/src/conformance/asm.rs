@@ -33,11 +33,9 @@ const GENERATIONS: [&str; 11] = [
     "gfx1200", "gfx1250",
 ];
 
-/// LLVM's tests of directives, as opposed to those of instructions.
-const DIRECTIVE_TESTS: &str = "^lld/|/tools/|/Object/|/MC/ELF/|/DebugInfo/|MC/AMDGPU/(amd|hsa|elf-|isa-|sym_|user-|offset|label|branch|data|macro|expr|.*mcexpr|reloc|pal)";
-
+/// All of LLVM's tests of `mc`: directives, instructions and disassembly.
 fn suite(bench: &Workbench) -> Result<String> {
-    bench.llvm_suite(&["--tool", "mc", "--only", DIRECTIVE_TESTS])
+    bench.llvm_suite(&["--tool", "mc"])
 }
 
 /// gcnkit's `mc` and LLVM's, with the same arguments.

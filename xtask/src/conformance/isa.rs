@@ -17,7 +17,6 @@ use crate::workbench::{Workbench, files_in};
 pub const CHECKS: &[Check] = &[
     Check { name: "isa/flipped-words", run: flipped_words },
     Check { name: "isa/statements", run: statements },
-    Check { name: "isa/suite-disassembly", run: disassembly_suite },
 ];
 
 /// Other modes than the defaults, which each model is tried in.
@@ -88,13 +87,4 @@ fn flipped_words(workbench: &Workbench) -> Result<String> {
 fn statements(workbench: &Workbench) -> Result<String> {
     let each = if workbench.full { 20 } else { 2 };
     on_targets(workbench, |oracle, all, rng| compare::statements(oracle, &all.sample(each, rng)))
-}
-
-fn disassembly_suite(workbench: &Workbench) -> Result<String> {
-    let files = if workbench.full {
-        ""
-    } else {
-        "AMDGPU/(gfx9[0-9]|gfx1250_dasm_[dsvw][a-z0-9]*.txt|decode)"
-    };
-    workbench.llvm_suite(&["--tool", "mc", "--only", &format!("MC/Disassembler/{files}")])
 }

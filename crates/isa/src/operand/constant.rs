@@ -299,7 +299,7 @@ pub fn fit(
     let mut constant = convert(isa, kind, written, folded)?;
     if constant.wrap != Wrap::None || kind.inline_code(constant.value).is_none() {
         let is_integer = matches!(written.0, Number::Integer(_));
-        if !slot.is(flag::LITERAL) || has_signs && kind == F64 && is_integer {
+        if has_signs && kind == F64 && is_integer {
             return None;
         }
         let has_room = isa.since(model::GFX1250) && assembly.form.shape().size == 4;
@@ -312,6 +312,13 @@ pub fn fit(
             let message =
                 "a literal holds only the high 32 bits of this number: the rest become zero";
             assembly.warning = Some(Warning { column: assembly.column(), message });
+        }
+        if !slot.is(flag::LITERAL) {
+            // Before gfx10 VOP3 takes no literal, but LLVM warns of the rounding before it says so.
+            if assembly.warning.is_some() && assembly.instruction.format() == "vop3" {
+                assembly.cursor.warning = assembly.warning;
+            }
+            return None;
         }
     }
     let (code, literal) = constant.encode(&assembly.instruction, slot);
