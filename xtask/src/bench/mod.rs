@@ -1,14 +1,19 @@
 //! `cargo xtask bench`: gcnkit and its peers, timed side by side.
 
 mod asm;
+mod audit;
+mod codeview;
 mod containers;
 mod disasm;
 mod dwarf;
+mod edit;
 mod isa;
 mod link;
+mod lint;
 mod measure;
 mod objdump;
 mod readelf;
+mod run;
 mod symbolize;
 
 use std::path::PathBuf;
@@ -28,6 +33,11 @@ const AREAS: &[&[Job]] = &[
     asm::JOBS,
     link::JOBS,
     disasm::JOBS,
+    run::JOBS,
+    audit::JOBS,
+    codeview::JOBS,
+    edit::JOBS,
+    lint::JOBS,
 ];
 
 pub struct Job {

@@ -1,13 +1,18 @@
 //! `cargo xtask conformance`: every check against an independent source.
 
 mod asm;
+pub mod audit;
+pub mod codeview;
 mod containers;
 mod disasm;
 mod dwarf;
+pub mod edit;
 mod isa;
 pub mod link;
+pub mod lint;
 mod objdump;
 mod readelf;
+pub mod run;
 mod symbolize;
 mod triage;
 
@@ -28,6 +33,11 @@ const AREAS: &[&[Check]] = &[
     link::CHECKS,
     disasm::CHECKS,
     triage::CHECKS,
+    run::CHECKS,
+    audit::CHECKS,
+    codeview::CHECKS,
+    edit::CHECKS,
+    lint::CHECKS,
 ];
 
 pub struct Check {

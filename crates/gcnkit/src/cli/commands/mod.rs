@@ -37,5 +37,12 @@ commands! {
     eval => Eval,
     locate => Locate,
     cfi => Cfi,
+    run => Run,
     triage => Triage,
+    lint => Lint,
+    audit => Audit,
+    cc => Cc,
+    edit => Edit,
+    completions => Completions,
+    man => Man,
 }

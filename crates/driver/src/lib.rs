@@ -1,0 +1,1 @@
+//! Debug formats of the host and device jobs of a compiler command.

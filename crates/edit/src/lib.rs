@@ -1,0 +1,1 @@
+//! Rewrites AMD GPU code inside its containers.

@@ -1,0 +1,14 @@
+//! `gcnkit run`.
+
+use anyhow::{Result, bail};
+
+use crate::cli::console::{Console, Status};
+
+/// Not implemented
+#[derive(clap::Args)]
+#[command(hide = true)]
+pub struct Args {}
+
+pub fn run(_: Args, _: &mut Console) -> Result<Status> {
+    bail!("`run` is not implemented")
+}

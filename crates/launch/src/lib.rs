@@ -1,0 +1,1 @@
+//! Launches a kernel in the simulator, and reports how it ended.

@@ -1,0 +1,1 @@
+//! Finds missing waits, hazards and register faults in AMD GPU machine code.

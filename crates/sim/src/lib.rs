@@ -1,0 +1,1 @@
+//! Runs AMD GPU kernels on the CPU, and checks their memory accesses.

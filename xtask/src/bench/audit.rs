@@ -1,0 +1,5 @@
+//! `audit`.
+
+use super::Job;
+
+pub const JOBS: &[Job] = &[];

@@ -1,0 +1,5 @@
+//! `codeview`.
+
+use super::Job;
+
+pub const JOBS: &[Job] = &[];

@@ -1,0 +1,5 @@
+//! `edit`.
+
+use super::Job;
+
+pub const JOBS: &[Job] = &[];

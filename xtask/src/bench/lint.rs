@@ -1,0 +1,5 @@
+//! `lint`.
+
+use super::Job;
+
+pub const JOBS: &[Job] = &[];

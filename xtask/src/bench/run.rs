@@ -1,0 +1,5 @@
+//! `run`.
+
+use super::Job;
+
+pub const JOBS: &[Job] = &[];

@@ -1,0 +1,5 @@
+//! `audit`.
+
+use super::Check;
+
+pub const CHECKS: &[Check] = &[];

@@ -1,0 +1,5 @@
+//! `codeview`.
+
+use super::Check;
+
+pub const CHECKS: &[Check] = &[];

@@ -1,0 +1,5 @@
+//! `edit`.
+
+use super::Check;
+
+pub const CHECKS: &[Check] = &[];

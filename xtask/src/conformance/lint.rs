@@ -1,0 +1,5 @@
+//! `lint`.
+
+use super::Check;
+
+pub const CHECKS: &[Check] = &[];

@@ -1,0 +1,5 @@
+//! `run`.
+
+use super::Check;
+
+pub const CHECKS: &[Check] = &[];
