@@ -33,7 +33,8 @@ mod walk;
 
 pub use bytes::Bytes;
 pub use error::{Cause, Error};
+pub use formats::PDB_MAGIC;
 pub use image::{Bundle, Format, Found, Image, KpackReference, Label, Place};
 pub use input::Input;
 pub use select::{Census, Selection, TargetFilter};
-pub use walk::{Mapped, Walk};
+pub use walk::{Mapped, Visit, Walk};

@@ -29,7 +29,9 @@ pub(crate) enum Node {
     /// A file in a folder.
     Listed(PathBuf),
     /// The start of a file on disk.
-    FileStart,
+    FileStart(Arc<Place>),
+    /// A host file or a PDB.
+    File(Input),
     ZipMember(ZipMember),
 }
 
@@ -43,22 +45,24 @@ impl Node {
         }
     }
 
-    fn open(self) -> Vec<Self> {
+    fn open(self, with_files: bool) -> Vec<Self> {
         let mut nodes = Vec::new();
         let outcome = match self {
             Self::Named(path) if path.is_dir() => return list_folder(&path),
             Self::Named(path) => Input::open(&path).map(|input| nodes = open_input(input)),
-            Self::Listed(path) => open_listed(path, &mut nodes),
-            Self::ZipMember(member) => member.open(&mut nodes),
+            Self::Listed(path) => open_listed(path, with_files, &mut nodes),
+            Self::ZipMember(member) => member.open(with_files, &mut nodes),
             result => return vec![result],
         };
         nodes.extend(outcome.err().map(Self::Error));
+        // A host file that nobody wants mustn't hold its memory until its turn comes.
+        nodes.retain(|node| with_files || !matches!(node, Self::File(_)));
         nodes
     }
 }
 
 fn open_input(Input(region): Input) -> Vec<Node> {
-    let mut nodes = vec![Node::FileStart];
+    let mut nodes = vec![Node::FileStart(region.place.clone())];
     let cause = if region.len() == 0 { Cause::Empty } else { Cause::Unrecognised };
     let unknown = Error::of(&region.place, cause);
     if !formats::open(region, &mut nodes) {
@@ -67,18 +71,18 @@ fn open_input(Input(region): Input) -> Vec<Node> {
     nodes
 }
 
-fn open_listed(path: PathBuf, nodes: &mut Vec<Node>) -> Result<(), Error> {
+fn open_listed(path: PathBuf, with_files: bool, nodes: &mut Vec<Node>) -> Result<(), Error> {
     let place = Arc::new(Place { file: path, members: Vec::new() });
     let read = || {
         let file = File::open(&place.file)?;
         let mut start = Vec::with_capacity(formats::MAGIC_SIZE);
         (&file).take(formats::MAGIC_SIZE as u64).read_to_end(&mut start)?;
-        formats::is_known(&start)
+        formats::is_wanted(&start, with_files)
             .then(|| File::open(&place.file).and_then(Bytes::of_file))
             .transpose()
     };
     if let Some(bytes) = read().map_err(|why| Error::of(&place, why))? {
-        nodes.push(Node::FileStart);
+        nodes.push(Node::FileStart(place.clone()));
         formats::open(Region::new(place, bytes), nodes);
     }
     Ok(())
@@ -114,6 +118,17 @@ fn list_folder(folder: &Path) -> Vec<Node> {
 pub struct Walk {
     pending: VecDeque<Node>,
     next_index: usize,
+    with_files: bool,
+}
+
+/// One step of [`Walk::with_files`].
+pub enum Visit {
+    /// A file on disk starts. Its images are numbered from 0.
+    Start(Arc<Place>),
+    /// An ELF, COFF or PE file for the host, or a PDB. What it holds follows.
+    File(Input),
+    /// What a plain walk gives.
+    Found(Result<Found, Error>),
 }
 
 /// One result of [`Walk::map`].
@@ -134,11 +149,18 @@ impl Walk {
         Self {
             pending: names.into_iter().map(|name| Node::Named(name.into())).collect(),
             next_index: 0,
+            with_files: false,
         }
     }
 
     pub(crate) fn of_input(input: Input) -> Self {
-        Self { pending: open_input(input).into(), next_index: 0 }
+        Self { pending: open_input(input).into(), next_index: 0, with_files: false }
+    }
+
+    /// Also visits the files that hold or describe host code, whether or not they have device code.
+    pub fn with_files(mut self) -> impl Iterator<Item = Visit> + Send {
+        self.with_files = true;
+        std::iter::from_fn(move || self.visit())
     }
 
     /// Calls `work` on the bytes of each selected image, on all cores, and `receive` on everything
@@ -190,7 +212,8 @@ impl Walk {
             opened.extend(nodes);
             Ok::<_, Infallible>(())
         };
-        let Ok(()) = ordered::map(batch, || (), |(), node| node.open(), keep);
+        let with_files = self.with_files;
+        let Ok(()) = ordered::map(batch, || (), |(), node| node.open(with_files), keep);
         opened.into_iter().rev().for_each(|node| self.pending.push_front(node));
     }
 }
@@ -229,12 +252,26 @@ impl Iterator for Walk {
 
     fn next(&mut self) -> Option<Self::Item> {
         loop {
+            if let Visit::Found(found) = self.visit()? {
+                return Some(found);
+            }
+        }
+    }
+}
+
+impl Walk {
+    fn visit(&mut self) -> Option<Visit> {
+        loop {
             match self.pending.pop_front()? {
-                Node::FileStart => self.next_index = 0,
-                Node::Error(error) => return Some(Err(error)),
+                Node::FileStart(place) => {
+                    self.next_index = 0;
+                    return Some(Visit::Start(place));
+                }
+                Node::File(input) => return Some(Visit::File(input)),
+                Node::Error(error) => return Some(Visit::Found(Err(error))),
                 Node::LostImage(error) => {
                     self.next_index += 1;
-                    return Some(Err(error));
+                    return Some(Visit::Found(Err(error)));
                 }
                 Node::Found(mut found) => {
                     if let Found::Bundle(Bundle { images, .. }) = &mut found {
@@ -243,7 +280,7 @@ impl Iterator for Walk {
                             self.next_index += 1;
                         }
                     }
-                    return Some(Ok(found));
+                    return Some(Visit::Found(Ok(found)));
                 }
                 closed @ (Node::Named(_) | Node::Listed(_) | Node::ZipMember(_)) => {
                     self.pending.push_front(closed);

@@ -6,7 +6,7 @@ use object::{FileKind, LittleEndian as LE, Object, ObjectKind, ObjectSection, el
 use super::{Entries, Reader, bare, bundle, kpack, read_fat_binary, starts_fat_binary, sycl};
 use crate::region::{Region, little_endian};
 use crate::walk::Node;
-use crate::{Error, Label};
+use crate::{Error, Input, Label};
 
 /// Sections with one meaning. PE cuts a name to eight characters.
 const SECTIONS: [(&[&str], Reader); 3] = [
@@ -37,6 +37,7 @@ pub(super) fn is_host(start: &[u8]) -> bool {
 
 pub(super) fn read(region: &Region, out: &mut Vec<Node>) -> Result<(), Error> {
     let file = parse(region)?;
+    out.push(Node::File(Input(region.clone())));
     let mut sections: Vec<_> =
         file.sections().filter_map(|section| Some((section.file_range()?, section))).collect();
     sections.sort_by_key(|&((offset, _), _)| offset);

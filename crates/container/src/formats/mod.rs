@@ -19,10 +19,13 @@ pub(crate) use self::bare::is_code_object;
 pub(crate) use self::zip::ZipMember;
 use crate::region::Region;
 use crate::walk::Node;
-use crate::{Bundle, Error, Found, Image, Label, Place, bitcode, spirv};
+use crate::{Bundle, Error, Found, Image, Input, Label, Place, bitcode, spirv};
 
 /// This many bytes from the start tell every format.
 pub(crate) const MAGIC_SIZE: usize = 64;
+
+/// The first bytes of a PDB file.
+pub const PDB_MAGIC: &[u8] = b"Microsoft C/C++ MSF 7.00\r\n\x1aDS\0\0\0";
 
 /// Appends what a region holds. After an error, what was appended stands.
 type Reader = fn(&Region, &mut Vec<Node>) -> Result<(), Error>;
@@ -35,6 +38,8 @@ enum Role {
     Container,
     /// It may hold images; as an entry of a bundle it is some other device's own code.
     Host,
+    /// It describes host code, and holds no image.
+    Companion,
 }
 
 struct Format {
@@ -71,15 +76,23 @@ const FORMATS: &[Format] = &[
         role: Role::Container,
         read: zip::read,
     },
+    Format {
+        matches: |start| start.starts_with(PDB_MAGIC),
+        role: Role::Companion,
+        read: |region, out| {
+            out.push(Node::File(Input(region.clone())));
+            Ok(())
+        },
+    },
 ];
 
 fn format_of(start: &[u8]) -> Option<&'static Format> {
     FORMATS.iter().find(|format| (format.matches)(start))
 }
 
-/// Whether a file that starts like this is of a known format.
-pub(crate) fn is_known(start: &[u8]) -> bool {
-    format_of(start).is_some()
+/// Whether a file that starts like this is worth opening.
+pub(crate) fn is_wanted(start: &[u8], with_companions: bool) -> bool {
+    format_of(start).is_some_and(|format| with_companions || format.role != Role::Companion)
 }
 
 /// Appends what `region` holds, errors included, and says whether its format is known.
@@ -151,7 +164,7 @@ impl<'a> Entries<'a> {
     fn add(&mut self, target: Option<String>, label: Label, entry: Result<Region, Error>) {
         let holds_images = |entry: &Region| {
             format_of(&entry.bytes).is_some_and(|format| match format.role {
-                Role::Image => false,
+                Role::Image | Role::Companion => false,
                 Role::Container => true,
                 Role::Host => target.is_none(),
             })

@@ -42,7 +42,7 @@ pub(super) fn read(region: &Region, out: &mut Vec<Node>) -> Result<(), Error> {
 }
 
 impl ZipMember {
-    pub fn open(self, out: &mut Vec<Node>) -> Result<(), Error> {
+    pub fn open(self, with_companions: bool, out: &mut Vec<Node>) -> Result<(), Error> {
         let Self { region, mut archive, index, name, size } = self;
         let named = region.clone().into_member(name.clone());
         let broken =
@@ -53,7 +53,7 @@ impl ZipMember {
             .take(MAGIC_SIZE as u64)
             .read_to_end(&mut start)
             .map_err(|why| broken(&why))?;
-        if !super::is_known(&start) {
+        if !super::is_wanted(&start, with_companions) {
             return Ok(());
         }
         let what = format_args!("the member {name}");
