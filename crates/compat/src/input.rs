@@ -32,9 +32,7 @@ pub(crate) fn open(path: &Path, streams: &mut Streams<'_>) -> Result<Input, Stop
     if path != Path::new("-") {
         return Ok(Input::open(path)?);
     }
-    let mut bytes = Vec::new();
-    streams.stdin.read_to_end(&mut bytes)?;
-    Ok(Input::from_bytes("<stdin>", bytes))
+    Ok(Input::from_bytes("<stdin>", Bytes::of_stream(&mut streams.stdin)?))
 }
 
 /// One ELF file, which isn't read or inflated before [`Object::load`].

@@ -29,20 +29,28 @@ impl Bytes {
     pub fn of_file(file: File) -> io::Result<Self> {
         let metadata = file.metadata()?;
         if !metadata.is_file() || metadata.len() <= LARGEST_READ {
-            let mut buffer = Vec::new();
-            buffer.reserve_exact(metadata.len().min(LARGEST_READ) as usize + 1);
-            if file.take(MAX_STREAM_SIZE + 1).read_to_end(&mut buffer)? as u64 > MAX_STREAM_SIZE {
-                return Err(io::Error::other(
-                    "a pipe or device may give at most 2 GiB; save it to a file",
-                ));
-            }
-            return Ok(buffer.into());
+            return Self::read(file, metadata.len().min(LARGEST_READ) as usize);
         }
         #[allow(unsafe_code)]
         // SAFETY: the map is read-only. Another process that rewrites the file in place can change
         // what we read, as for any tool that maps its input; every read is bounds-checked.
         let map = unsafe { Mmap::map(&file)? };
         Ok(Self { range: 0..map.len(), storage: Arc::new(Storage::Mapped(map)) })
+    }
+
+    /// All that `stream` gives, up to [`MAX_STREAM_SIZE`].
+    pub fn of_stream(stream: impl Read) -> io::Result<Self> {
+        Self::read(stream, 0)
+    }
+
+    fn read(stream: impl Read, expected: usize) -> io::Result<Self> {
+        let mut buffer = Vec::with_capacity(expected + 1);
+        if stream.take(MAX_STREAM_SIZE + 1).read_to_end(&mut buffer)? as u64 > MAX_STREAM_SIZE {
+            return Err(io::Error::other(
+                "a pipe or device may give at most 2 GiB; save it to a file",
+            ));
+        }
+        Ok(buffer.into())
     }
 
     /// `size` bytes from `start`, if they are there.

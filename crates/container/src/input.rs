@@ -1,8 +1,10 @@
-//! Opening what the user named: a path or a code object URI.
+//! Opening what the user named: a path, a code object URI or standard input.
 
+use std::collections::BTreeMap;
 use std::fs::File;
+use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use crate::region::Region;
 use crate::{Bytes, Cause, Error, Place, Walk};
@@ -13,6 +15,9 @@ pub struct Input(pub(crate) Region);
 
 impl Input {
     /// Opens a path, or a `file://PATH#offset=N&size=N` URI as debuggers and profilers print them.
+    ///
+    /// `-` is standard input. That, and any other pipe, can be read only once, so its contents are
+    /// kept and opening it again gives the same.
     pub fn open(name: &Path) -> Result<Self, Error> {
         let named = Arc::new(Place { file: name.to_owned(), members: Vec::new() });
         let uri = name
@@ -20,8 +25,7 @@ impl Input {
             .map_or(Ok(None), Uri::parse)
             .map_err(|why| Error::of(&named, Cause::BadUri(why)))?;
         let path = uri.as_ref().map_or(name, |uri| &uri.path);
-        let bytes =
-            File::open(path).and_then(Bytes::of_file).map_err(|why| Error::of(&named, why))?;
+        let bytes = read(path).map_err(|why| Error::of(&named, why))?;
         let file = Region::new(named, bytes);
         let what = "the URI's range";
         Ok(Self(match uri {
@@ -50,6 +54,24 @@ impl Input {
     pub fn walk(&self) -> Walk {
         Walk::of_input(self.clone())
     }
+}
+
+fn read(path: &Path) -> io::Result<Bytes> {
+    static PIPES: Mutex<BTreeMap<PathBuf, Bytes>> = Mutex::new(BTreeMap::new());
+    let is_standard = path == Path::new("-");
+    if !is_standard && path.metadata()?.is_file() {
+        return Bytes::of_file(File::open(path)?);
+    }
+    let mut pipes = PIPES.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some(bytes) = pipes.get(path) {
+        return Ok(bytes.clone());
+    }
+    let bytes = match is_standard {
+        true => Bytes::of_stream(io::stdin())?,
+        false => Bytes::of_stream(File::open(path)?)?,
+    };
+    pipes.insert(path.to_owned(), bytes.clone());
+    Ok(bytes)
 }
 
 #[derive(Debug, PartialEq)]

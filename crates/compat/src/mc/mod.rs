@@ -11,7 +11,7 @@ use gcnkit_isa::Isa;
 
 use crate::options::{self, Argument, Given, Opt};
 use crate::tool::{Status, Stop};
-use crate::{Streams, Tool};
+use crate::{Streams, Tool, input};
 
 pub(crate) const TOOLS: &[Tool] = &[Tool {
     name: "mc",
@@ -210,12 +210,6 @@ fn about(path: &Path, error: std::io::Error) -> Stop {
     Stop::fatal(format_args!("{}: {error}", path.display()))
 }
 
-fn read_stdin(streams: &mut Streams<'_>) -> Result<Vec<u8>, Stop> {
-    let mut bytes = Vec::new();
-    streams.stdin.read_to_end(&mut bytes)?;
-    Ok(bytes)
-}
-
 fn run_disassembler(
     flags: &Flags,
     config: Config,
@@ -225,12 +219,8 @@ fn run_disassembler(
     if config.format == Format::Object {
         return Err(Stop::fatal("--disassemble with --filetype=obj is not implemented"));
     }
-    let (name, bytes) = match input {
-        Some(path) => {
-            (path.to_string_lossy(), std::fs::read(path).map_err(|error| about(path, error))?)
-        }
-        None => ("<stdin>".into(), read_stdin(streams)?),
-    };
+    let input = input::open(input.unwrap_or(Path::new("-")), streams)?;
+    let (name, bytes) = (input.place().to_string(), input.bytes());
     let is_hsa = config.triple.os == Os::Hsa;
     let settings = Settings {
         isa: config.isa,
@@ -239,7 +229,7 @@ fn run_disassembler(
         hex: flags.has(Key::Hex),
         preamble: if is_hsa { gcnkit_emit::Emitter::new(config).abandon() } else { Vec::new() },
     };
-    disassemble::run(&settings, &bytes, &name, streams)
+    disassemble::run(&settings, bytes, &name, streams)
 }
 
 /// Returns what `.print` said, too, which goes to standard output whatever `-o` says.
@@ -254,7 +244,9 @@ fn run_assembler(
         Some(path) => {
             gcnkit_asm::assemble_file(path, &options).map_err(|error| about(path, error))?
         }
-        None => gcnkit_asm::assemble("<stdin>", &read_stdin(streams)?, &options),
+        None => {
+            gcnkit_asm::assemble("<stdin>", input::open(Path::new("-"), streams)?.bytes(), &options)
+        }
     };
     if flags.has(Key::NoWarnings) {
         diagnostics.retain(|diagnostic| diagnostic.severity == gcnkit_asm::Severity::Error);

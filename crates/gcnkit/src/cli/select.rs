@@ -37,7 +37,7 @@ pub struct SelectFlags {
 /// The inputs of a command that takes several, and what is selected in them.
 #[derive(clap::Args)]
 pub struct Inputs {
-    /// Files, folders or code object URIs
+    /// Files, folders or code object URIs; `-` is standard input
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     #[command(flatten)]

@@ -1,9 +1,10 @@
 //! `gcnkit as`
 
-use std::io::{self, Read, Write};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use gcnkit::container::Input;
 use gcnkit_asm::{Options, Severity};
 use gcnkit_target::TargetId;
 
@@ -69,9 +70,7 @@ pub fn run(args: Args, console: &mut Console) -> Result<Status> {
         ..Options::default()
     };
     let outcome = if file == standard {
-        let mut source = Vec::new();
-        io::stdin().read_to_end(&mut source)?;
-        gcnkit_asm::assemble("<stdin>", &source, &options)
+        gcnkit_asm::assemble("<stdin>", Input::open(file)?.bytes(), &options)
     } else {
         gcnkit_asm::assemble_file(file, &options).with_context(|| file.display().to_string())?
     };

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::{Context as _, Result, anyhow, bail, ensure};
+use gcnkit::container::Input;
 use gcnkit::debuginfo::expr::hex_bytes;
 use gcnkit::debuginfo::wave::{AddressSpace, Apertures, Snapshot, WaveState};
 use gcnkit::debuginfo::{Register, RegisterKind};
@@ -120,12 +121,11 @@ pub struct State {
 impl WaveFlags {
     pub fn read(&self) -> Result<Described<'_>> {
         let read = |path: &Path| -> Result<File> {
-            Ok(serde_json::from_str(&encoding_rs::UTF_8.decode(&std::fs::read(path)?).0)?)
+            let input = Input::open(path)?;
+            let (text, ..) = encoding_rs::UTF_8.decode(input.bytes());
+            serde_json::from_str(&text).with_context(|| path.display().to_string())
         };
-        let file = self
-            .state
-            .as_deref()
-            .map(|path| read(path).with_context(|| path.display().to_string()));
+        let file = self.state.as_deref().map(read);
         Ok(Described { flags: self, file: file.transpose()?.unwrap_or_default() })
     }
 }

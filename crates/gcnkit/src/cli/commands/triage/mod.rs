@@ -3,10 +3,9 @@
 mod messages;
 mod waves;
 
-use std::io::{self, Read};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use gcnkit::container::Input;
 use gcnkit::triage::{Crash, Options};
 
@@ -41,17 +40,8 @@ pub struct Args {
     json: bool,
 }
 
-fn open(path: &Path) -> Result<Input> {
-    if path != Path::new("-") {
-        return Ok(Input::open(path)?);
-    }
-    let mut bytes = Vec::new();
-    io::stdin().read_to_end(&mut bytes).context("standard input")?;
-    Ok(Input::from_bytes("standard input", bytes))
-}
-
 pub fn run(args: Args, console: &mut Console) -> Result<Status> {
-    let inputs = args.inputs.iter().map(|path| open(path)).collect::<Result<Vec<_>>>()?;
+    let inputs = args.inputs.iter().map(|path| Input::open(path)).collect::<Result<Vec<_>, _>>()?;
     let crash = Crash::read(&inputs)?;
     let widest = crash.waves.iter().map(|wave| wave.registers.lanes).max();
     if let Some((lane, widest)) = args.lane.zip(widest).filter(|(lane, widest)| lane >= widest) {
