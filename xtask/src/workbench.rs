@@ -97,6 +97,15 @@ impl Workbench {
         gcnkit
     }
 
+    /// `gcnkit`, set to be killed after `seconds` of CPU time, and to be refused more than
+    /// `megabytes` of heap.
+    pub fn capped(&self, seconds: u32, megabytes: u64) -> Command {
+        let mut prlimit = Command::new("prlimit");
+        prlimit.arg(format!("--cpu={seconds}")).arg(format!("--data={}", megabytes << 20));
+        prlimit.arg("--core=0").arg(&self.binary).env_remove("LD_LIBRARY_PATH");
+        prlimit
+    }
+
     /// A file of the corpus, such as `sort.co`.
     pub fn corpus(&self, name: &str) -> PathBuf {
         self.corpus.join(name)

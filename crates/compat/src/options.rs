@@ -2,34 +2,22 @@
 //! ones, and response files. A tool's options are a table, from which its help is made too.
 
 use std::ffi::OsString;
-use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
 use crate::tool::Stop;
+use crate::usage::{Flag, Takes, Usage};
 
 const MAX_RESPONSE_DEPTH: usize = 8;
-
-#[derive(Clone, Copy)]
-enum Takes {
-    Nothing,
-    /// `--name=VALUE`, `--name VALUE`, `-nVALUE` or `-n VALUE`.
-    Value(&'static str),
-    /// `--name` or `--name=VALUE`.
-    OptionalValue(&'static str),
-}
 
 /// One option, which the tool knows as `key`.
 pub(crate) struct Opt<K> {
     key: K,
-    /// Its spellings without dashes, separated by spaces. One letter is a short option.
-    names: &'static str,
-    takes: Takes,
-    help: &'static str,
+    flag: Flag,
 }
 
 impl<K> Opt<K> {
     pub const fn flag(key: K, names: &'static str, help: &'static str) -> Self {
-        Self { key, names, takes: Takes::Nothing, help }
+        Self { key, flag: Flag { names, takes: Takes::Nothing, help } }
     }
 
     pub const fn value(
@@ -38,7 +26,7 @@ impl<K> Opt<K> {
         value: &'static str,
         help: &'static str,
     ) -> Self {
-        Self { key, names, takes: Takes::Value(value), help }
+        Self { key, flag: Flag { names, takes: Takes::Value(value), help } }
     }
 
     pub const fn optional(
@@ -47,17 +35,7 @@ impl<K> Opt<K> {
         value: &'static str,
         help: &'static str,
     ) -> Self {
-        Self { key, names, takes: Takes::OptionalValue(value), help }
-    }
-
-    fn spellings(&self) -> String {
-        let dashed = |name: &str| format!("{}{name}", if name.len() == 1 { "-" } else { "--" });
-        let names = self.names.split(' ').map(dashed).collect::<Vec<_>>().join(", ");
-        match self.takes {
-            Takes::Nothing => names,
-            Takes::Value(value) => format!("{names} {value}"),
-            Takes::OptionalValue(value) => format!("{names}[={value}]"),
-        }
+        Self { key, flag: Flag { names, takes: Takes::OptionalValue(value), help } }
     }
 }
 
@@ -163,9 +141,9 @@ struct Parser<'a, K> {
 
 impl<'a, K: Copy> Parser<'a, K> {
     fn find(&self, name: &str) -> Option<(&'a Opt<K>, &'static str)> {
-        self.options.iter().find_map(|option| {
-            Some((option, option.names.split(' ').find(|known| *known == name)?))
-        })
+        self.options
+            .iter()
+            .find_map(|option| Some((option, option.flag.names().find(|known| *known == name)?)))
     }
 
     fn option(&mut self, word: &str) -> Result<(), Stop> {
@@ -177,8 +155,8 @@ impl<'a, K: Copy> Parser<'a, K> {
             return self.take(option, name, value);
         }
         match name {
-            "help" | "h" => return Err(Stop::Answer(self.help())),
-            "version" => return Err(Stop::version()),
+            "help" | "h" => return Err(Stop::Help(self.help())),
+            "version" => return Err(Stop::Version),
             _ => {}
         }
         let unknown = || {
@@ -192,7 +170,7 @@ impl<'a, K: Copy> Parser<'a, K> {
         for (index, letter) in bare.char_indices() {
             let (letter, rest) = bare[index..].split_at(letter.len_utf8());
             let (option, name) = self.find(letter).ok_or_else(unknown)?;
-            if let Takes::Value(_) = option.takes {
+            if let Takes::Value(_) = option.flag.takes {
                 return self.take(option, name, Some(rest).filter(|rest| !rest.is_empty()));
             }
             self.take(option, name, None)?;
@@ -206,8 +184,8 @@ impl<'a, K: Copy> Parser<'a, K> {
         name: &'static str,
         value: Option<&str>,
     ) -> Result<(), Stop> {
-        let misused = |why| Stop::fatal(format_args!("{} {why}", option.spellings()));
-        let value = match (option.takes, value) {
+        let misused = |why| Stop::fatal(format_args!("{} {why}", option.flag));
+        let value = match (option.flag.takes, value) {
             (Takes::Nothing, Some(_)) => return Err(misused("takes no value")),
             (Takes::Value(_), None) => {
                 let word = self.words.next().ok_or_else(|| misused("needs a value"))?;
@@ -219,19 +197,9 @@ impl<'a, K: Copy> Parser<'a, K> {
         Ok(())
     }
 
-    fn help(&self) -> String {
-        const COLUMN: usize = 34;
-        let mut help = format!("Usage: gcnkit {}\n\nOptions:\n", self.usage);
-        for option in self.options {
-            let spellings = option.spellings();
-            let wrap = if spellings.len() > COLUMN {
-                format!("\n  {:COLUMN$}", "")
-            } else {
-                String::new()
-            };
-            let _ = writeln!(help, "  {spellings:COLUMN$}{wrap}  {}", option.help);
-        }
-        help
+    fn help(&self) -> Usage {
+        let flags = self.options.iter().map(|option| option.flag).collect();
+        Usage { synopsis: format!("gcnkit {}", self.usage), flags }
     }
 }
 

@@ -4,6 +4,8 @@ use std::ffi::OsString;
 use std::fmt::Display;
 use std::io::{self, BufRead, Write};
 
+use crate::Usage;
+
 /// Where a drop-in reads and writes.
 pub struct Streams<'a> {
     /// Standard input.
@@ -52,16 +54,13 @@ pub(crate) enum Stop {
     Io(io::Error),
     /// Bad usage or input. It is reported, and the exit status is 1.
     Fatal(String),
-    /// `--help` or `--version`. The text is printed, and the exit status is 0.
-    Answer(String),
+    /// `--version`. The text is printed, and the exit status is 0.
+    Version,
+    /// `--help`, likewise.
+    Help(Usage),
 }
 
 impl Stop {
-    /// The answer to `--version`.
-    pub fn version() -> Self {
-        Self::Answer(format!("gcnkit {}, for LLVM 22\n", env!("CARGO_PKG_VERSION")))
-    }
-
     pub fn fatal(message: impl Display) -> Self {
         Self::Fatal(message.to_string())
     }
@@ -104,14 +103,26 @@ impl Tool {
         crate::tools().find(|tool| tool.links.contains(&name))
     }
 
+    /// What its `--help` lists.
+    pub fn usage(&self) -> Usage {
+        let mut streams =
+            Streams { stdin: &mut io::empty(), out: &mut io::sink(), err: &mut io::sink() };
+        match (self.main)(&["--help".into()], &mut streams) {
+            Err(Stop::Help(usage)) => usage,
+            _ => Usage::default(),
+        }
+    }
+
     /// Runs it and returns its exit status. Only a failure of `streams` is an error.
     pub fn run(&self, arguments: &[OsString], streams: &mut Streams<'_>) -> io::Result<u8> {
         let status = match (self.main)(arguments, streams) {
             Ok(status) => status,
             Err(Stop::Io(error)) => return Err(error),
             Err(Stop::Fatal(message)) => streams.error(message).map(|()| Status::Failure)?,
-            Err(Stop::Answer(text)) => {
-                streams.out.write_all(text.as_bytes()).map(|()| Status::Success)?
+            Err(Stop::Help(usage)) => write!(streams.out, "{usage}").map(|()| Status::Success)?,
+            Err(Stop::Version) => {
+                let version = env!("CARGO_PKG_VERSION");
+                writeln!(streams.out, "gcnkit {version}, for LLVM 22").map(|()| Status::Success)?
             }
         };
         streams.out.flush()?;

@@ -3,6 +3,13 @@
 //! This crate is the `gcnkit` command and one name for the libraries under it. Turn off the default
 //! `cli` feature to get the libraries alone.
 
+// The commands name the libraries as any other program would.
+#[cfg(feature = "cli")]
+extern crate self as gcnkit;
+
+#[cfg(feature = "cli")]
+pub mod cli;
+
 pub use gcnkit_asm as asm;
 pub use gcnkit_compat as compat;
 pub use gcnkit_container as container;

@@ -10,6 +10,7 @@ pub mod edit;
 mod isa;
 pub mod link;
 pub mod lint;
+mod mutants;
 mod objdump;
 mod readelf;
 pub mod run;
@@ -38,6 +39,7 @@ const AREAS: &[&[Check]] = &[
     codeview::CHECKS,
     edit::CHECKS,
     lint::CHECKS,
+    mutants::CHECKS,
 ];
 
 pub struct Check {

@@ -138,7 +138,7 @@ const OPTIONS: &[Opt<Key>] = &[
     Opt::value(NO_EFFECT, "plugin plugin-opt mllvm lto-partitions", "VALUE", "For bitcode only, which is refused"),
     Opt::flag(NO_EFFECT, "lto-O0 lto-O1 lto-O2 lto-O3 lto-CGO0 lto-CGO1 lto-CGO2 lto-CGO3 save-temps", "Likewise"),
     Opt::value(Key(refuse_script), "T script version-script dynamic-list", "FILE", "Refused: linker scripts are not supported"),
-    Opt::flag(Key(|_, _| Err(Stop::version())), "v V", "Print the version"),
+    Opt::flag(Key(|_, _| Err(Stop::Version)), "v V", "Print the version"),
 ];
 
 fn keyword(settings: &mut Settings, given: &Given<Key>) -> Result<(), Stop> {

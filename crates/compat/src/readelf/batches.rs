@@ -211,8 +211,8 @@ impl Receiver<'_, '_> {
         self.success &= error.is_none();
         match error {
             Some(Stop::Io(error)) => Err(error),
-            Some(Stop::Fatal(message) | Stop::Answer(message)) => self.streams.error(message),
-            None => Ok(()),
+            Some(Stop::Fatal(message)) => self.streams.error(message),
+            Some(Stop::Version | Stop::Help(_)) | None => Ok(()),
         }
     }
 }

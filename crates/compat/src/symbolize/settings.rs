@@ -115,7 +115,7 @@ const OPTIONS: &[Opt<Key>] = &[
     Opt::value(set!(package = |given| Some(given.text().into())), "dwp", "FILE", "The package that holds split DWARF"),
     Opt::flag(NO_EFFECT, "relative-address no-untag-addresses no-debuginfod disable-gsym", "Always so for AMDGPU code"),
     Opt::value(NO_EFFECT, "default-arch", "ARCH", "Applies to no ELF file"),
-    Opt::flag(Key(|_, _| Err(Stop::version())), "v", "Print the version"),
+    Opt::flag(Key(|_, _| Err(Stop::Version)), "v", "Print the version"),
 ];
 
 fn add_debug_folder(settings: &mut Settings, given: &Given<Key>) -> Result<(), Stop> {

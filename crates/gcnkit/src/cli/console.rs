@@ -50,6 +50,11 @@ impl Stream {
         }
     }
 
+    fn silent() -> Self {
+        let inner: Box<dyn Write> = Box::new(io::sink());
+        Self { inner: BufWriter::new(inner), is_terminal: false, has_colour: false, width: None }
+    }
+
     /// Writes `text` in `style`, if the stream has colour.
     pub fn styled(&mut self, style: Style, text: impl Display) -> io::Result<()> {
         let style = if self.has_colour { style } else { Style::new() };
@@ -88,12 +93,30 @@ pub struct Console {
 }
 
 impl Console {
-    pub fn new() -> Self {
+    pub fn standard() -> Self {
         Self {
             out: Stream::new(io::stdout(), 64 << 10),
             err: Stream::new(io::stderr(), 0),
             had_error: false,
         }
+    }
+
+    /// A console that drops all that it is given.
+    pub fn silent() -> Self {
+        Self { out: Stream::silent(), err: Stream::silent(), had_error: false }
+    }
+
+    /// Prints what clap says in place of running a command: the help, the version or a complaint.
+    pub fn usage(&mut self, answer: &clap::Error) -> io::Result<Status> {
+        let (stream, status) = match answer.use_stderr() {
+            true => (&mut self.err, Status::Trouble),
+            false => (&mut self.out, Status::Fine),
+        };
+        match stream.has_colour {
+            true => write!(stream.inner, "{}", answer.render().ansi())?,
+            false => write!(stream, "{}", answer.render())?,
+        }
+        self.finish(status)
     }
 
     /// Reports an error. The command may go on, but its exit status will be 2.

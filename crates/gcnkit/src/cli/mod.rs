@@ -2,6 +2,7 @@
 
 mod commands;
 mod console;
+mod outline;
 mod progress;
 mod scan;
 mod select;
@@ -27,9 +28,23 @@ struct Cli {
     command: commands::Command,
 }
 
-/// Runs the command that `arguments` name, and returns its exit status.
+/// Runs a command line, the program's name first, on the standard streams. Returns its exit status.
 pub fn run(arguments: Vec<OsString>) -> u8 {
-    let mut console = Console::new();
+    run_on(arguments, Console::standard())
+}
+
+/// Runs `gcnkit ARGUMENTS` for its exit status, and throws away what it prints.
+///
+/// ```
+/// let arguments = ["check", "../../examples/libdemo.so", "--gpu", "MI300X"];
+/// assert_eq!(gcnkit::cli::run_silently(arguments), 0);
+/// ```
+pub fn run_silently(arguments: impl IntoIterator<Item = impl Into<OsString>>) -> u8 {
+    let arguments = std::iter::once("gcnkit".into()).chain(arguments.into_iter().map(Into::into));
+    run_on(arguments.collect(), Console::silent())
+}
+
+fn run_on(arguments: Vec<OsString>, mut console: Console) -> u8 {
     let (outcome, on_error) = match drop_in(&arguments) {
         Some((tool, arguments)) => (run_drop_in(tool, arguments, &mut console), Status::Finding),
         None => (run_native(arguments, &mut console), Status::Trouble),
@@ -58,8 +73,9 @@ fn drop_in(arguments: &[OsString]) -> Option<(&'static Tool, &[OsString])> {
 }
 
 fn run_drop_in(tool: &Tool, arguments: &[OsString], console: &mut Console) -> anyhow::Result<u8> {
-    let mut streams =
-        Streams { stdin: &mut io::stdin().lock(), out: &mut console.out, err: &mut console.err };
+    // Not locked, since a drop-in may also open `-` as a file.
+    let stdin = &mut io::BufReader::new(io::stdin());
+    let mut streams = Streams { stdin, out: &mut console.out, err: &mut console.err };
     Ok(tool.run(arguments, &mut streams)?)
 }
 
@@ -69,7 +85,7 @@ fn starts_with_file(arguments: &[OsString], cli: &clap::Command) -> bool {
         let text = first.to_string_lossy();
         let is_command =
             text.starts_with('-') || text == "help" || cli.find_subcommand(first).is_some();
-        !is_command && (text.contains(['.', '/', '\\']) || Path::new(first).exists())
+        text == "-" || !is_command && (text.contains(['.', '/', '\\']) || Path::new(first).exists())
     })
 }
 
@@ -80,7 +96,10 @@ fn run_native(mut arguments: Vec<OsString>, console: &mut Console) -> anyhow::Re
     if starts_with_file(&arguments, &cli) {
         arguments.insert(1, "overview".into());
     }
-    let matches = cli.get_matches_from(arguments);
+    let matches = match cli.try_get_matches_from(arguments) {
+        Ok(matches) => matches,
+        Err(answer) => return Ok(console.usage(&answer)? as u8),
+    };
     let status = Cli::from_arg_matches(&matches)?.command.run(console)?;
     Ok(console.finish(status)? as u8)
 }

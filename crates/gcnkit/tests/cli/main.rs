@@ -14,6 +14,7 @@ mod kernels;
 mod link;
 mod lint;
 mod manual;
+mod mutation;
 mod objdump;
 mod readelf;
 mod run;

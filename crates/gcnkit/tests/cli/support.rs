@@ -80,3 +80,11 @@ impl Run {
         serde_json::from_str(&self.stdout).unwrap()
     }
 }
+
+/// The commands that `gcnkit --help` lists.
+pub fn command_names() -> Vec<String> {
+    let help = gcnkit(["--help"]).exits(0).stdout;
+    let list = help.split("Commands:\n").nth(1).unwrap().split("\n\n").next().unwrap();
+    let names = list.lines().filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
+    names.filter(|&name| !name.is_empty() && name != "help").map(String::from).collect()
+}

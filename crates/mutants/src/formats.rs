@@ -1,0 +1,159 @@
+//! The table of formats. A new parser is a row, and a new command is a line of each row that it reads.
+
+use crate::Focus::{Binary, Sections, Text};
+use crate::Format;
+use crate::Seeds::{Cells, Files};
+
+/// Every kind of input that gcnkit parses.
+pub const FORMATS: &[Format] = &[
+    Format {
+        name: "containers",
+        focus: Binary,
+        seeds: Files(&[
+            "containers/*.a",
+            "containers/*.bc",
+            "containers/*.bin",
+            "containers/*.dll",
+            "containers/*.elf",
+            "containers/*.exe",
+            "containers/*.hipfb",
+            "containers/*.kpack",
+            "containers/*.lib",
+            "containers/*.o",
+            "containers/*.obj",
+            "containers/*.s",
+            "containers/*.so",
+            "containers/*.whl",
+        ]),
+        commands: &["ls {}", "{}", "size {} --by section", "check {} --gpu gfx1101"],
+    },
+    Format {
+        name: "elf",
+        focus: Binary,
+        seeds: Files(&[
+            "containers/co-*",
+            "link/*.o",
+            "link/*.co",
+            "link/*.a",
+            "listings/tables.so",
+            "asm/*.o",
+        ]),
+        commands: &[
+            "readelf -a -C --hash-symbols --dyn-relocations --addrsig --stack-sizes {}",
+            "readobj -a --hash-table --gnu-hash-table --needed-libs --expand-relocs {}",
+            "objdump -x -T -R -d {}",
+            "disasm {}",
+            "kernels {} --json",
+            "link {} --gc-sections --eh-frame-hdr -o {out}",
+            "link {fixtures}/link/kernel.o {} --allow-multiple-definition -o {out}",
+        ],
+    },
+    Format {
+        name: "metadata",
+        focus: Sections(&[".note", ".rodata"]),
+        seeds: Files(&["containers/co-v*.hsaco", "listings/*.co", "link/kernel.o"]),
+        commands: &[
+            "kernels {} --args",
+            "readelf --notes {}",
+            "objdump -D -j .rodata {}",
+            "disasm {}",
+            "size {} --by template",
+        ],
+    },
+    Format {
+        name: "dwarf",
+        focus: Sections(&[".debug_", ".rela.debug_", ".eh_frame", ".apple_"]),
+        seeds: Files(&["dwarf/*.co", "dwarf/*.o", "dwarf/*.dwo", "symbolize/frames.co"]),
+        commands: &[
+            "dwarfdump --all --verbose {}",
+            "dwarfdump --verify {}",
+            "symbolize --obj {} 0x10 0x1a40 0x1f20 0x2658",
+            "locate {} --pc 0x1f20",
+            "locate {} --pc 0x10",
+            "locate {} --state {fixtures}/dwarf/wave.json",
+            "cfi {}",
+            "cfi {} --verify",
+        ],
+    },
+    Format {
+        name: "expressions",
+        focus: Text,
+        seeds: Cells { file: "dwarf/expressions.tsv", separator: "\t", column: 2 },
+        commands: &[
+            "eval --trace -- {text}",
+            "eval --state {fixtures}/dwarf/wave.json --read 8 --json -- {text}",
+        ],
+    },
+    Format {
+        name: "instructions",
+        focus: Sections(&[".text"]),
+        seeds: Files(&[
+            "listings/*.co",
+            "cores/*.co",
+            "dwarf/calls-*-O2.co",
+            "containers/co-v2.hsaco",
+        ]),
+        commands: &[
+            "objdump -d --symbolize-operands {}",
+            "objdump -d --mcpu gfx803 {}",
+            "objdump -d --mcpu gfx950 {}",
+            "disasm {} --live",
+            "cfi {} --derive",
+            "kernels {} --spills",
+        ],
+    },
+    Format {
+        name: "assembly",
+        focus: Text,
+        seeds: Files(&["asm/*.s", "link/*.s", "dwarf/lanes.s", "listings/tables.s"]),
+        commands: &[
+            "as {} --gpu gfx90a -g -I {fixtures}/asm -I {fixtures}/link -o {out}",
+            "mc -triple amdgcn-amd-amdhsa -mcpu gfx90a -show-encoding -I {fixtures}/asm {}",
+        ],
+    },
+    Format {
+        name: "statements",
+        focus: Text,
+        seeds: Cells { file: "isa/statements.txt", separator: " ; ", column: 1 },
+        commands: &[
+            "mc -triple amdgcn -mcpu gfx803 -show-encoding {}",
+            "mc -triple amdgcn -mcpu gfx950 -show-encoding {}",
+            "mc -triple amdgcn -mcpu gfx1030 -show-encoding {}",
+            "mc -triple amdgcn -mcpu gfx1100 -show-encoding {}",
+            "mc -triple amdgcn -mcpu gfx1200 -show-encoding {}",
+            "mc -triple amdgcn -mcpu gfx1250 -show-encoding {}",
+        ],
+    },
+    Format {
+        name: "names",
+        focus: Text,
+        seeds: Cells { file: "demangle/names.tsv", separator: "\t", column: 0 },
+        commands: &[
+            "as {fixtures}/link/table.s --gpu gfx90a -D={text} -o {out}",
+            "readelf --symbols --demangle {out}",
+        ],
+    },
+    Format {
+        name: "cores",
+        focus: Binary,
+        seeds: Files(&["cores/*core.zst"]),
+        commands: &["triage {} --registers"],
+    },
+    Format {
+        name: "logs",
+        focus: Text,
+        seeds: Files(&["agent-logs/*.log"]),
+        commands: &["triage {} --all --with {fixtures}/cores/gather-gfx90a.co"],
+    },
+    Format {
+        name: "json",
+        focus: Text,
+        seeds: Files(&["baselines/*.json", "dwarf/wave.json"]),
+        commands: &[
+            "diff {} {fixtures}/baselines/v1.json --markdown",
+            "diff {fixtures}/baselines/v1.json {} --fail-on spills,occupancy",
+            "locate {fixtures}/dwarf/clang23-gfx942-O2.co --state {}",
+            "cfi {fixtures}/dwarf/clang23-gfx942-O2.co --state {}",
+        ],
+    },
+];
