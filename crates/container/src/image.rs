@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use gcnkit_target::TargetId;
 
-use crate::inflate::Stream;
+use crate::stream::Stream;
 use crate::{Bytes, Error, bitcode, spirv};
 
 /// A file, or a member of an archive or wheel in it. It displays as `libx.a(member.o)`.

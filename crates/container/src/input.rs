@@ -74,16 +74,20 @@ fn read(path: &Path) -> io::Result<Bytes> {
     Ok(bytes)
 }
 
-#[derive(Debug, PartialEq)]
-struct Uri {
-    path: PathBuf,
-    offset: u64,
-    size: Option<u64>,
+/// A code object URI: `file://PATH#offset=N&size=N`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Uri {
+    /// The file, with its escapes undone.
+    pub path: PathBuf,
+    /// Where the code object starts in it.
+    pub offset: u64,
+    /// Its size; `None` for the rest of the file.
+    pub size: Option<u64>,
 }
 
 impl Uri {
-    /// `None` if `text` is an ordinary path.
-    fn parse(text: &str) -> Result<Option<Self>, &'static str> {
+    /// `None` if `text` is an ordinary path. The error says what is wrong with it.
+    pub fn parse(text: &str) -> Result<Option<Self>, &'static str> {
         if text.starts_with("memory://") {
             return Err(
                 "a memory:// URI names the memory of a process; save the code object to a file",

@@ -3,7 +3,7 @@
 /// Containers inside containers.
 pub const MAX_DEPTH: usize = 16;
 
-/// Bytes of one inflated image or zip member, which is held in memory.
+/// Bytes of one inflated image, ELF section or zip member, which is held in memory.
 pub const MAX_INFLATED_SIZE: u64 = 16 << 30;
 
 /// Bytes of an input that is a pipe or a device, and so can't be mapped.

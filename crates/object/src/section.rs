@@ -2,16 +2,13 @@
 
 use std::borrow::Cow;
 use std::fmt;
-use std::io::{self, Read};
 
+use gcnkit_container::inflate::{self, Method};
 use object::read::elf::{FileHeader, SectionHeader};
 use object::{LittleEndian as LE, Pod, elf};
 
 use crate::code_object::{string_at, table};
 use crate::{CodeObject, Error};
-
-/// The most that a compressed section may inflate to.
-const MAX_INFLATED_SIZE: u64 = 8 << 30;
 
 /// A section header, with its name looked up. It displays as `section .name`.
 #[derive(Clone, Copy, Debug)]
@@ -112,7 +109,12 @@ impl<'a> CodeObject<'a> {
         } else {
             return Ok(Cow::Borrowed(data));
         };
-        inflate(method, size, stream).map(Cow::Owned).map_err(|cause| malformed(&cause))
+        let method = match method {
+            elf::ELFCOMPRESS_ZLIB => Method::Zlib,
+            elf::ELFCOMPRESS_ZSTD => Method::Zstd,
+            other => return Err(malformed(&format_args!("unknown compression type {}", other.0))),
+        };
+        inflate::exactly(method, stream, size).map(Cow::Owned).map_err(|cause| malformed(&cause))
     }
 
     fn describe(&self, index: usize, header: &elf::SectionHeader64<LE>) -> Section<'a> {
@@ -130,25 +132,4 @@ impl<'a> CodeObject<'a> {
             entry_size: header.sh_entsize(LE),
         }
     }
-}
-
-fn inflate(method: elf::CompressionType, size: u64, stream: &[u8]) -> io::Result<Vec<u8>> {
-    if size > MAX_INFLATED_SIZE {
-        return Err(io::Error::other(format!(
-            "claims to inflate to {size} bytes; the limit is 8 GiB"
-        )));
-    }
-    let decoder: Box<dyn Read> = match method {
-        elf::ELFCOMPRESS_ZLIB => Box::new(flate2::bufread::ZlibDecoder::new(stream)),
-        elf::ELFCOMPRESS_ZSTD => Box::new(zstd::Decoder::with_buffer(stream)?),
-        other => return Err(io::Error::other(format!("unknown compression type {}", other.0))),
-    };
-    let mut data = Vec::new();
-    decoder.take(size + 1).read_to_end(&mut data)?;
-    if data.len() as u64 != size {
-        return Err(io::Error::other(format!(
-            "doesn't inflate to the {size} bytes that it claims"
-        )));
-    }
-    Ok(data)
 }

@@ -27,13 +27,14 @@ impl AtomicFile {
         Self::with_mode(path, 0o777)
     }
 
+    /// Starts a file with these Unix permissions, less the umask.
     #[cfg_attr(not(unix), allow(unused_variables))]
-    fn with_mode(path: &Path, mode: u32) -> io::Result<Self> {
+    pub fn with_mode(path: &Path, mode: u32) -> io::Result<Self> {
         if fs::metadata(path).is_ok_and(|existing| !existing.is_file()) {
             return Ok(Self { file: File::options().write(true).open(path)?, rename: None });
         }
         let mut options = File::options();
-        options.write(true).create_new(true);
+        options.read(true).write(true).create_new(true);
         #[cfg(unix)]
         std::os::unix::fs::OpenOptionsExt::mode(&mut options, mode);
         let folder = path.parent().unwrap_or(Path::new("."));
@@ -42,6 +43,11 @@ impl AtomicFile {
             .make_in(folder, |path| options.open(path))?;
         let (file, temporary) = temporary.into_parts();
         Ok(Self { file, rename: Some((temporary, path.to_owned())) })
+    }
+
+    /// What has been written so far, to read back or to sync.
+    pub fn file(&self) -> &File {
+        &self.file
     }
 
     /// Puts the file in place.

@@ -3,11 +3,13 @@
 use std::io::{self, Read};
 
 use super::{Entries, first_word};
+use crate::layout::{Entry, Form, Piece};
 use crate::region::Region;
 use crate::walk::Node;
 use crate::{Error, Label};
 
-pub(super) const MAGIC: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
+/// The first bytes of a bundle, and of the name of a section that is an entry of one.
+pub const MAGIC: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
 
 const MAX_ENTRIES: u64 = 65_536;
 const MAX_ID_SIZE: u64 = 1024;
@@ -15,17 +17,11 @@ const MAX_ID_SIZE: u64 = 1024;
 /// How the processor of an ID starts.
 const PROCESSOR_PREFIXES: [&str; 3] = ["gfx", "sm_", "amdgcnspirv"];
 
-pub(super) struct Entry {
-    pub offset: u64,
-    pub size: u64,
-    pub id: String,
-}
-
 /// The target in an ID of the form `kind-arch-vendor-os[-env][-target]`; `None` for the host.
 ///
 /// The triple has three or four words and targets hold dashes of their own, so the target is found
 /// by how it starts.
-pub(super) fn target_of(id: &str) -> Option<String> {
+pub fn target_of(id: &str) -> Option<String> {
     let (kind, triple) = id.split_once('-').unwrap_or(("", id));
     let after_os = triple.splitn(4, '-').nth(3).unwrap_or_default();
     let after_environment = after_os.split_once('-').map_or("", |(_, target)| target);
@@ -59,16 +55,17 @@ pub(super) fn read_table(
             return Err(io::Error::other("it doesn't start with a bundle's magic"));
         }
         let count = integer(&mut bundle, "the number of entries", MAX_ENTRIES)?;
-        let entry = |_| {
+        let entry = |position| {
             let offset = integer(&mut bundle, "an offset", u64::MAX)?;
             let size = integer(&mut bundle, "a size", u64::MAX)?;
             let mut id =
                 vec![0; integer(&mut bundle, "the length of an ID", MAX_ID_SIZE)? as usize];
             bundle.read_exact(&mut id)?;
             length += 24 + id.len() as u64;
-            Ok(Entry { offset, size, id: String::from_utf8_lossy(&id).into_owned() })
+            let id = String::from_utf8_lossy(&id).into_owned();
+            Ok(Entry { position, offset, size, target: target_of(&id), id })
         };
-        (0..count).map(entry).collect::<io::Result<Vec<_>>>()
+        (0..count as usize).map(entry).collect::<io::Result<Vec<_>>>()
     };
     let mut entries = read().map_err(|why| match why.kind() {
         io::ErrorKind::UnexpectedEof => place.malformed("the bundle's table", "it is truncated"),
@@ -82,7 +79,7 @@ pub(super) fn read(region: &Region, out: &mut Vec<Node>) -> Result<u64, Error> {
     let (table, table_end) = read_table(&region.bytes[..], region)?;
     let mut entries = Entries::new(&region.place, out);
     let mut end = table_end;
-    for Entry { offset, size, id } in table {
+    for Entry { offset, size, id, target, .. } in table {
         let what = format_args!("the bundle's entry {id}");
         let entry = match region.part(what, offset, size) {
             Ok(_) if size > 0 && offset < table_end => {
@@ -91,9 +88,16 @@ pub(super) fn read(region: &Region, out: &mut Vec<Node>) -> Result<u64, Error> {
             entry => entry,
         };
         end = end.max(offset.saturating_add(size)).min(region.len());
-        entries.add(target_of(&id), Label::Entry(id), entry);
+        entries.add(target, Label::Entry(id), entry);
     }
     Ok(end)
+}
+
+pub(super) fn describe(region: &Region) -> Result<Piece, Error> {
+    let (entries, table_end) = read_table(&region.bytes[..], region)?;
+    let ends = entries.iter().map(|entry| entry.offset.saturating_add(entry.size));
+    let stored = region.part("the bundle", 0, ends.fold(table_end, u64::max))?.bytes;
+    Ok(Piece { offset: 0, stored, form: Form::Bundle, entries, stream: None })
 }
 
 #[cfg(test)]

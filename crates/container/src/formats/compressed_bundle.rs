@@ -1,13 +1,16 @@
 //! Compressed bundles (`CCOB`): a header, then one binary bundle as a zlib or zstd stream.
 
 use super::{Entries, bundle};
-use crate::inflate::{Method, Stream};
+use crate::inflate::Method;
+use crate::layout::{Entry, Form, Piece};
 use crate::limits::MAX_BUNDLE_SIZE;
 use crate::region::Region;
+use crate::stream::Stream;
 use crate::walk::Node;
 use crate::{Cause, Error, Image, Label};
 
-pub(super) const MAGIC: &[u8] = b"CCOB";
+/// The first bytes of a compressed bundle.
+pub const MAGIC: &[u8] = b"CCOB";
 
 const WHAT: &str = "the compressed bundle";
 
@@ -15,6 +18,7 @@ const WHAT: &str = "the compressed bundle";
 const ONE_BLOCK: u64 = 128 << 10;
 
 struct Header {
+    version: u16,
     method: Method,
     /// The length with the header. Version 1 ends wherever its stream does.
     total_size: Option<u64>,
@@ -35,14 +39,15 @@ impl Header {
                 );
             }
         };
-        let (total_size, inflated_size, size) = match region.integer::<2>(what, 4)? {
+        let version = region.integer::<2>(what, 4)? as u16;
+        let (total_size, inflated_size, size) = match version {
             1 => (None, region.integer::<4>(what, 8)?, 20),
             2 => (Some(region.integer::<4>(what, 8)?), region.integer::<4>(what, 12)?, 24),
             3 => (Some(region.integer::<8>(what, 8)?), region.integer::<8>(what, 16)?, 32),
             other => return Err(region.malformed(what, format_args!("unknown version {other}"))),
         };
         let hash = region.integer::<8>(what, size - 8)?.to_le_bytes();
-        Ok(Self { method, total_size, inflated_size, hash, size })
+        Ok(Self { version, method, total_size, inflated_size, hash, size })
     }
 }
 
@@ -64,6 +69,19 @@ pub(super) fn read(region: &Region, out: &mut Vec<Node>) -> Result<u64, Error> {
     Ok(whole.len())
 }
 
+pub(super) fn describe(region: &Region) -> Result<Piece, Error> {
+    let header = Header::read(region)?;
+    let length = match header.total_size {
+        Some(length) => length.max(header.size),
+        None => header.size + stream(region, &header)?.read_all()?.1,
+    };
+    let whole = region.part(WHAT, 0, length)?;
+    let stream = stream(&whole, &header)?;
+    let (entries, _) = bundle::read_table(stream.inflater()?, &whole)?;
+    let form = Form::Compressed { version: header.version, method: header.method };
+    Ok(Piece { offset: 0, stored: whole.bytes, form, entries, stream: Some(stream) })
+}
+
 fn stream(region: &Region, header: &Header) -> Result<std::sync::Arc<Stream>, Error> {
     let compressed = region.rest(WHAT, header.size)?;
     Ok(Stream::new(compressed, WHAT, header.method, header.inflated_size, Some(header.hash)))
@@ -83,8 +101,8 @@ fn read_lazily(whole: &Region, header: &Header, out: &mut Vec<Node>) -> Result<(
     let (table, _) = bundle::read_table(stream.inflater()?, whole)?;
     let mut entries = Entries::new(&whole.place, out);
     let available = header.inflated_size;
-    for bundle::Entry { offset: start, size, id } in table {
-        let Some(target) = bundle::target_of(&id) else { continue };
+    for Entry { offset: start, size, id, target, .. } in table {
+        let Some(target) = target else { continue };
         entries.add_image(if start.checked_add(size).is_some_and(|end| end <= available) {
             Ok(Image { label: Label::Entry(id), ..stream.image(target, start, size) })
         } else {

@@ -3,8 +3,8 @@
 use rmpv::Value;
 
 use super::Entries;
-use crate::inflate::Stream;
 use crate::region::Region;
+use crate::stream::Stream;
 use crate::walk::Node;
 use crate::{Error, Found, KpackReference, Label};
 

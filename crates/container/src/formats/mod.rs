@@ -4,8 +4,8 @@
 
 mod archive;
 mod bare;
-mod bundle;
-mod compressed_bundle;
+pub(crate) mod bundle;
+pub(crate) mod compressed_bundle;
 mod host;
 mod kpack;
 mod offload_binary;
@@ -17,6 +17,7 @@ use std::sync::Arc;
 
 pub(crate) use self::bare::is_code_object;
 pub(crate) use self::zip::ZipMember;
+use crate::layout::Piece;
 use crate::region::Region;
 use crate::walk::Node;
 use crate::{Bundle, Error, Found, Image, Input, Label, Place, bitcode, spirv};
@@ -43,6 +44,7 @@ enum Role {
 }
 
 struct Format {
+    name: &'static str,
     matches: fn(&[u8]) -> bool,
     role: Role,
     read: Reader,
@@ -50,33 +52,63 @@ struct Format {
 
 /// The first that matches is taken.
 const FORMATS: &[Format] = &[
-    Format { matches: is_code_object, role: Role::Image, read: bare::read_code_object },
     Format {
+        name: "a code object",
+        matches: is_code_object,
+        role: Role::Image,
+        read: bare::read_code_object,
+    },
+    Format {
+        name: "a SPIR-V module",
         matches: |start| start.starts_with(spirv::MAGIC),
         role: Role::Image,
         read: bare::read_spirv,
     },
     Format {
+        name: "LLVM bitcode",
         matches: |start| start.starts_with(bitcode::MAGIC),
         role: Role::Image,
         read: bare::read_bitcode,
     },
-    Format { matches: bare::is_nvidia, role: Role::Image, read: bare::read_nvidia },
-    Format { matches: host::is_host, role: Role::Host, read: host::read },
-    Format { matches: starts_fat_binary, role: Role::Container, read: read_fat_binary },
-    Format { matches: text_bundle::matches, role: Role::Container, read: text_bundle::read },
     Format {
+        name: "NVIDIA code",
+        matches: bare::is_nvidia,
+        role: Role::Image,
+        read: bare::read_nvidia,
+    },
+    Format { name: "a host file", matches: host::is_host, role: Role::Host, read: host::read },
+    Format {
+        name: "a bundle",
+        matches: starts_fat_binary,
+        role: Role::Container,
+        read: read_fat_binary,
+    },
+    Format {
+        name: "a text bundle",
+        matches: text_bundle::matches,
+        role: Role::Container,
+        read: text_bundle::read,
+    },
+    Format {
+        name: "a kpack archive",
         matches: |start| start.starts_with(kpack::MAGIC),
         role: Role::Container,
         read: kpack::read,
     },
-    Format { matches: archive::matches, role: Role::Container, read: archive::read },
     Format {
+        name: "a static archive",
+        matches: archive::matches,
+        role: Role::Container,
+        read: archive::read,
+    },
+    Format {
+        name: "a wheel or zip file",
         matches: |start| start.starts_with(zip::MAGIC),
         role: Role::Container,
         read: zip::read,
     },
     Format {
+        name: "a PDB file",
         matches: |start| start.starts_with(PDB_MAGIC),
         role: Role::Companion,
         read: |region, out| {
@@ -88,6 +120,11 @@ const FORMATS: &[Format] = &[
 
 fn format_of(start: &[u8]) -> Option<&'static Format> {
     FORMATS.iter().find(|format| (format.matches)(start))
+}
+
+/// What a file that starts like this is, such as `a static archive`.
+pub fn name_of(start: &[u8]) -> Option<&'static str> {
+    format_of(start).map(|format| format.name)
 }
 
 /// Whether a file that starts like this is worth opening.
@@ -107,32 +144,64 @@ pub(crate) fn open(region: Region, out: &mut Vec<Node>) -> bool {
     true
 }
 
-/// Appends what the structure at the start of a region holds, and returns its length.
-type PieceReader = fn(&Region, &mut Vec<Node>) -> Result<u64, Error>;
-
 /// What a linker joins, with zeros between, into a fat binary.
-const PIECES: [(&[u8], PieceReader); 3] = [
-    (bundle::MAGIC, bundle::read),
-    (compressed_bundle::MAGIC, compressed_bundle::read),
-    (offload_binary::MAGIC, offload_binary::read_run),
-];
-
-fn starts_fat_binary(start: &[u8]) -> bool {
-    PIECES.iter().any(|(magic, _)| start.starts_with(magic))
+struct PieceFormat {
+    magic: &'static [u8],
+    /// Appends what the structure at the start of a region holds, and returns its length.
+    read: fn(&Region, &mut Vec<Node>) -> Result<u64, Error>,
+    describe: fn(&Region) -> Result<Piece, Error>,
 }
 
-fn read_fat_binary(region: &Region, out: &mut Vec<Node>) -> Result<(), Error> {
+const PIECES: &[PieceFormat] = &[
+    PieceFormat { magic: bundle::MAGIC, read: bundle::read, describe: bundle::describe },
+    PieceFormat {
+        magic: compressed_bundle::MAGIC,
+        read: compressed_bundle::read,
+        describe: compressed_bundle::describe,
+    },
+    PieceFormat {
+        magic: offload_binary::MAGIC,
+        read: offload_binary::read_run,
+        describe: offload_binary::describe,
+    },
+];
+
+/// Whether a bundle, a compressed bundle or an offload binary starts like this.
+pub fn starts_fat_binary(start: &[u8]) -> bool {
+    PIECES.iter().any(|format| start.starts_with(format.magic))
+}
+
+/// Calls `visit` on the bytes from each piece on. It returns the piece's length.
+fn for_each_piece(
+    region: &Region,
+    mut visit: impl FnMut(&PieceFormat, &Region) -> Result<u64, Error>,
+) -> Result<(), Error> {
     let mut rest = after_padding(region, 0)?;
     while rest.len() > 0 {
-        let (_, read) = PIECES
+        let format = PIECES
             .iter()
-            .find(|(magic, _)| rest.bytes.starts_with(magic))
+            .find(|format| rest.bytes.starts_with(format.magic))
             .ok_or_else(|| rest.malformed("the fat binary", "no bundle starts here"))?;
-        let length = read(&rest, out)?;
+        let length = visit(format, &rest)?;
         rest.part("the bundle", 0, length)?.bytes.release();
         rest = after_padding(&rest, length)?;
     }
     Ok(())
+}
+
+fn read_fat_binary(region: &Region, out: &mut Vec<Node>) -> Result<(), Error> {
+    for_each_piece(region, |format, rest| (format.read)(rest, out))
+}
+
+pub(crate) fn describe_fat_binary(region: &Region) -> Result<Vec<Piece>, Error> {
+    let mut pieces = Vec::new();
+    for_each_piece(region, |format, rest| {
+        let piece = Piece { offset: region.len() - rest.len(), ..(format.describe)(rest)? };
+        let length = piece.stored.len() as u64;
+        pieces.push(piece);
+        Ok(length)
+    })?;
+    Ok(pieces)
 }
 
 /// What follows the zeros at `start`.

@@ -13,8 +13,8 @@ use object::{
 
 use super::{Entries, first_word};
 use crate::Error;
-use crate::inflate::Stream;
 use crate::region::{Region, c_string, little_endian};
+use crate::stream::Stream;
 use crate::walk::Node;
 
 /// Each record version, and the offset of its pointers to the image's start and end.

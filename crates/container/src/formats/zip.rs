@@ -6,8 +6,8 @@ use std::io::{Cursor, Read};
 use zip::{CompressionMethod, ZipArchive};
 
 use super::MAGIC_SIZE;
-use crate::inflate::buffer_for;
 use crate::region::Region;
+use crate::stream::buffer_for;
 use crate::walk::Node;
 use crate::{Bytes, Error};
 
