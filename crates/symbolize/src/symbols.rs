@@ -14,7 +14,12 @@ pub(crate) struct SymbolIndex<'a> {
 }
 
 impl<'a> SymbolIndex<'a> {
-    pub fn new(object: &CodeObject<'a>) -> Self {
+    pub fn new(mut all: Vec<Symbol<'a>>) -> Self {
+        all.sort_by_key(|symbol| (key(symbol.address.section, symbol.address.value), symbol.size));
+        Self { all, by_name: OnceLock::new() }
+    }
+
+    pub fn of_code_object(object: &CodeObject<'a>) -> Self {
         let loaded: Vec<bool> =
             object.sections().map(|section| section.has(elf::SHF_ALLOC)).collect();
         let (mut all, mut file) = (Vec::new(), None);
@@ -36,8 +41,7 @@ impl<'a> SymbolIndex<'a> {
                 _ => {}
             }
         }
-        all.sort_by_key(|symbol| (key(symbol.address.section, symbol.address.value), symbol.size));
-        Self { all, by_name: OnceLock::new() }
+        Self::new(all)
     }
 
     pub fn covering(&self, address: Address) -> Option<&Symbol<'a>> {

@@ -30,7 +30,9 @@ impl Settings {
         match self.paths {
             Paths::Full => &file.path,
             Paths::Relative => &file.relative_path,
-            Paths::Base => file.path.rsplit(|&byte| byte == b'/').next().unwrap_or_default(),
+            Paths::Base => {
+                file.path.rsplit(|byte| b"/\\".contains(byte)).next().unwrap_or_default()
+            }
         }
     }
 }
@@ -50,6 +52,10 @@ impl Lookup<'_> {
                     .frames(address)
                     .map(|frame| self.entry(frame, address, !frame.is_inlined)),
             );
+        } else if self.symbolizer.is_codeview() && settings.style != Style::Gnu {
+            // Of a PDB, LLVM's style gives the line of the outermost call.
+            let outermost = self.symbolizer.frames(address).last();
+            entries.extend(outermost.map(|frame| self.entry(frame, address, true)));
         } else {
             // LLVM's style pairs the innermost line with the outermost name, and GNU's doesn't.
             entries.push(self.innermost(address, settings.style != Style::Gnu));
@@ -66,9 +72,12 @@ impl Lookup<'_> {
         if symbols.is_empty() && is_native {
             symbols = self.symbols_called(name);
         }
-        for symbol in symbols.into_iter().filter(|symbol| symbol.size == 0 || offset < symbol.size)
-        {
-            let entry = self.innermost(symbol.address.plus(offset), true);
+        let mut places: Vec<_> = symbols.iter().map(|found| (found.address, found.size)).collect();
+        if places.is_empty() && is_native {
+            places = self.symbolizer.procedures_called(name.as_bytes());
+        }
+        for (start, _) in places.into_iter().filter(|&(_, size)| size == 0 || offset < size) {
+            let entry = self.innermost(start.plus(offset), true);
             entries.extend(Some(entry).filter(|entry| {
                 entry.file.is_some() || is_native && !self.symbolizer.has_debug_info()
             }));
@@ -131,7 +140,12 @@ impl Lookup<'_> {
             start: function.start,
             ..Entry::default()
         };
-        if is_outermost
+        if self.symbolizer.is_codeview() {
+            (entry.declaration, entry.start) = Default::default();
+            if frame.function.is_none() && settings.names == Names::Linkage {
+                entry.name = self.symbolizer.symbol(address).map(|symbol| symbol.name);
+            }
+        } else if is_outermost
             && settings.names == Names::Linkage
             && let Some(symbol) = self.symbolizer.symbol(address)
         {

@@ -4,6 +4,7 @@
 //! printed in parallel. Whatever has been read from a pipe is answered before more is read.
 
 mod answer;
+mod host;
 mod json;
 mod module;
 mod printer;

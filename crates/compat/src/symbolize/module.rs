@@ -6,15 +6,15 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
-use gcnkit_container::{Bytes, Input};
+use gcnkit_container::{Bytes, Census, Format, Found, Input, PDB_MAGIC};
 use gcnkit_debuginfo::info::{Dwarf, Unit};
 use gcnkit_debuginfo::{SectionId, Sections, split_file_candidates};
-use gcnkit_object::CodeObject;
+use gcnkit_object::{CodeObject, elf};
 use gcnkit_symbolize::{SplitUnits, Symbolizer};
 use rustc_hash::FxHashMap;
 
+use super::host;
 use super::settings::Settings;
-use crate::input;
 
 pub(super) const BUILD_ID_PREFIX: &str = "BUILDID:";
 
@@ -23,6 +23,25 @@ pub(super) struct Module {
     pub name: String,
     /// The error is a whole message.
     pub loaded: Result<Symbolizer<'static>, String>,
+    /// If `loaded` is host code, the one GPU image beside it, if there is just one.
+    device: Option<Symbolizer<'static>>,
+}
+
+impl Module {
+    /// What answers for an address: the GPU image if a symbol of its own is there.
+    #[inline]
+    pub fn at(&self, value: u64) -> Option<&Symbolizer<'static>> {
+        let covers = |device: &&Symbolizer<'_>| {
+            let places = [device.code_address(value), device.data_address(value)];
+            places.into_iter().any(|place| device.symbol(place).is_some_and(|found| found.size > 0))
+        };
+        self.device.as_ref().filter(covers).or(self.loaded.as_ref().ok())
+    }
+
+    /// All that can answer, the GPU image first.
+    pub fn symbolizers(&self) -> impl Iterator<Item = &Symbolizer<'static>> {
+        self.device.iter().chain(&self.loaded)
+    }
 }
 
 pub(super) struct Modules<'s> {
@@ -30,7 +49,7 @@ pub(super) struct Modules<'s> {
     by_name: FxHashMap<&'static str, &'static Module>,
 }
 
-fn leak<T>(value: T) -> &'static T {
+pub(super) fn leak<T>(value: T) -> &'static T {
     Box::leak(Box::new(value))
 }
 
@@ -44,7 +63,11 @@ impl<'s> Modules<'s> {
         if let Some(module) = self.by_name.get(name) {
             return (module, false);
         }
-        let module = leak(Module { name: name.to_owned(), loaded: self.load(name) });
+        let (loaded, device) = match self.load(name) {
+            Ok((loaded, device)) => (Ok(loaded), device),
+            Err(message) => (Err(message), None),
+        };
+        let module = leak(Module { name: name.to_owned(), loaded, device });
         self.by_name.insert(&module.name, module);
         (module, true)
     }
@@ -53,7 +76,7 @@ impl<'s> Modules<'s> {
     pub fn take_faults(&self) -> Vec<String> {
         let mut faults = Vec::new();
         for module in self.by_name.values() {
-            let errors = module.loaded.iter().flat_map(Symbolizer::take_errors);
+            let errors = module.symbolizers().flat_map(Symbolizer::take_errors);
             faults.extend(errors.map(|error| format!("{}: {error}", module.name)));
         }
         faults.sort();
@@ -61,7 +84,11 @@ impl<'s> Modules<'s> {
         faults
     }
 
-    fn load(&self, name: &str) -> Result<Symbolizer<'static>, String> {
+    /// The fields of a [`Module`].
+    fn load(
+        &self,
+        name: &str,
+    ) -> Result<(Symbolizer<'static>, Option<Symbolizer<'static>>), String> {
         let settings = self.settings;
         let path = match name.strip_prefix(BUILD_ID_PREFIX) {
             Some(id) => settings
@@ -70,13 +97,47 @@ impl<'s> Modules<'s> {
                 .ok_or_else(|| format!("no file has the build ID {id}"))?,
             None => name.into(),
         };
-        let mut sections = self.open(&path)?;
+        let input = leak(open(&path)?);
+        let debug_file = settings.debug_file.as_deref().map(open).transpose()?.map(leak);
+        let pdb = debug_file.filter(|file| file.bytes().starts_with(PDB_MAGIC));
+        let may_be_host =
+            settings.selection.is_everything() && debug_file.is_some() == pdb.is_some();
+        let host = may_be_host.then(|| host::load(input, pdb, settings.relative)).flatten();
+        let device = || self.device(input, debug_file.filter(|_| pdb.is_none()));
+        match host {
+            Some(Ok(host)) if settings.relative => Ok((host, None)),
+            Some(host) if settings.host || pdb.is_some() => Ok((host?, None)),
+            None if settings.host => Err(format!(
+                "{name}: --host needs a COFF object with CodeView, a PE file with a PDB, or a PDB, and no --gpu or --image"
+            )),
+            None => Ok((device()?, None)),
+            Some(Ok(host)) => Ok((host, device().ok())),
+            Some(Err(of_host)) => match device() {
+                Ok(device) => Ok((device, None)),
+                Err(_) if input.walk().next().is_none() => Err(of_host),
+                Err(of_device) => Err(format!("{of_device}. For its host code: {of_host}")),
+            },
+        }
+    }
+
+    fn device(
+        &self,
+        input: &Input,
+        debug_file: Option<&Input>,
+    ) -> Result<Symbolizer<'static>, String> {
+        let (settings, path) = (self.settings, &input.place().file);
+        let (name, bytes) = self.one_image(input)?;
+        if Format::of(&bytes) == Format::Spirv {
+            return Ok(Symbolizer::of_spirv(leak(bytes)));
+        }
+        let parse = |(name, bytes)| sections_of(bytes).map_err(|error| format!("{name}: {error}"));
+        let mut sections = parse((name, bytes))?;
         let mut object = *sections.object();
-        let separate = || {
-            (!sections.has(SectionId::Info)).then(|| settings.search.find(&object, &path)).flatten()
-        };
-        if let Some(debug_file) = settings.debug_file.clone().or_else(separate) {
-            sections = self.open(&debug_file)?;
+        let is_stripped = debug_file.is_none() && !sections.has(SectionId::Info);
+        let found = is_stripped.then(|| settings.search.find(&object, path)).flatten();
+        let found = found.as_deref().map(open).transpose()?;
+        if let Some(debug_file) = debug_file.or(found.as_ref()) {
+            sections = parse(self.one_image(debug_file)?)?;
             if object.section_by_name(".symtab").is_none()
                 && sections.object().section_by_name(".symtab").is_some()
             {
@@ -84,27 +145,53 @@ impl<'s> Modules<'s> {
             }
         }
         let symbolizer = Symbolizer::new(object, leak(Dwarf::new(sections)));
-        Ok(symbolizer.with_split_units(split_units(path, settings.package.clone())))
+        Ok(symbolizer.with_split_units(split_units(path.clone(), settings.package.clone())))
     }
 
-    /// The one code object of a file that the selection picks.
-    fn open(&self, path: &Path) -> Result<&'static Sections<'static>, String> {
-        let input = Input::open(path).map_err(|error| error.to_string())?;
-        let objects =
-            input::objects(&input, &self.settings.selection).collect::<Result<Vec<_>, _>>()?;
-        let [object] = &objects[..] else {
-            let names: Vec<_> = objects.iter().take(3).map(|object| object.name.as_str()).collect();
-            return Err(format!(
-                "{} has {} images, such as {}; choose one with --gpu or --image, from those that `gcnkit ls` lists",
-                path.display(),
-                objects.len(),
-                names.join(", ")
-            ));
+    /// The name and bytes of the one code object or SPIR-V module that the selection picks.
+    fn one_image(&self, input: &Input) -> Result<(String, Bytes), String> {
+        let selection = &self.settings.selection;
+        let (mut census, mut picked) = (Census::default(), Vec::new());
+        for found in input.walk() {
+            if let Found::Bundle(bundle) = found.map_err(|error| error.to_string())? {
+                bundle.images.iter().for_each(|image| census.add(image));
+                picked.extend(selection.pick(&bundle).cloned());
+            }
+        }
+        let place = input.place();
+        let image = match &picked[..] {
+            [image] => image,
+            // Files made for no machine in particular, as by yaml2obj, are read as they are.
+            [] if input.bytes().starts_with(&elf::ELFMAG)
+                && input.bytes().get(18..20) == Some(&[0, 0]) =>
+            {
+                return Ok((place.to_string(), input.bytes().clone()));
+            }
+            [] => return Err(format!("{place}: {}", census.why_nothing_matches(selection))),
+            _ => {
+                let each = picked
+                    .iter()
+                    .take(3)
+                    .map(|image| format!("{} ({})", image.index, image.target));
+                return Err(format!(
+                    "{place} has {} images, such as {}; choose one with --gpu or --image, from those that `gcnkit ls` lists",
+                    picked.len(),
+                    each.collect::<Vec<_>>().join(", ")
+                ));
+            }
         };
-        let bytes =
-            object.load()?.ok_or_else(|| format!("{} is no AMDGPU code object", object.name))?;
-        sections_of(bytes).map_err(|error| format!("{}: {error}", object.name))
+        let bytes = image.load().map_err(|error| error.to_string())?;
+        let is_whole = bytes.len() == input.bytes().len();
+        let name = if is_whole { place.to_string() } else { image.to_string() };
+        match Format::of(&bytes) {
+            Format::AmdgpuElf | Format::Spirv => Ok((name, bytes)),
+            _ => Err(format!("{name} is no AMDGPU code object or SPIR-V module; see `gcnkit ls`")),
+        }
     }
+}
+
+pub(super) fn open(path: &Path) -> Result<Input, String> {
+    Input::open(path).map_err(|error| error.to_string())
 }
 
 fn sections_of(bytes: Bytes) -> Result<&'static Sections<'static>, gcnkit_object::Error> {

@@ -8,9 +8,10 @@ use gcnkit_symbolize::Variable;
 use rustc_hash::FxHashMap;
 
 use super::answer::{Datum, Entry, Lookup};
-use super::json;
+use super::module::Module;
 use super::request::{Command, Query, Request};
 use super::settings::{Settings, Style};
+use super::{host, json};
 
 pub(super) enum Answer<'a> {
     Frames(&'a [Entry]),
@@ -50,17 +51,20 @@ impl<'s> Printer<'s> {
 
     fn look_up<'a>(&self, request: &Request<'_>, entries: &'a mut Vec<Entry>) -> Answer<'a> {
         let settings = self.settings;
-        let lookup = request
-            .module
-            .and_then(|module| Some(Lookup { symbolizer: module.loaded.as_ref().ok()?, settings }));
         let value = match request.query {
             Query::Address(address) => address.wrapping_sub(settings.bias),
             Query::Invalid { .. } => 0,
             Query::Symbol { name, offset } => {
-                lookup.inspect(|lookup| lookup.symbol(name, offset, entries));
+                for symbolizer in request.module.into_iter().flat_map(Module::symbolizers) {
+                    if entries.is_empty() {
+                        Lookup { symbolizer, settings }.symbol(name, offset, entries);
+                    }
+                }
                 return Answer::Places(entries);
             }
         };
+        let symbolizer = request.module.and_then(|module| module.at(value));
+        let lookup = symbolizer.map(|symbolizer| Lookup { symbolizer, settings });
         match (request.command, lookup) {
             (Command::Code, Some(lookup)) => {
                 lookup.code(lookup.symbolizer.code_address(value), entries)
@@ -91,10 +95,9 @@ impl<'s> Printer<'s> {
             return name;
         }
         self.names.entry((name.as_ptr().addr(), name.len())).or_insert_with(|| {
-            let demangled = str::from_utf8(name)
-                .ok()
-                .filter(|_| demangle)
-                .and_then(|name| self.demangler.demangle(name));
+            let mangled = str::from_utf8(name).ok().filter(|_| demangle);
+            let microsoft = mangled.and_then(host::demangle);
+            let demangled = microsoft.as_deref().or_else(|| self.demangler.demangle(mangled?));
             let name = demangled.map_or(name, str::as_bytes);
             if !is_json {
                 return name.into();

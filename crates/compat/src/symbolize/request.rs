@@ -2,8 +2,6 @@
 
 use std::io;
 
-use gcnkit_symbolize::Symbolizer;
-
 use super::module::{Module, Modules};
 use super::settings::{Flavor, Settings, Style};
 use crate::tool::Streams;
@@ -99,8 +97,8 @@ impl<'s> Reader<'s> {
             streams.error(message)?;
         }
         let query = match &module.loaded {
-            Ok(symbolizer) if self.settings.flavor == Flavor::Native && is_hexadecimal(word) => {
-                self.bare_number(word, symbolizer, streams)?
+            Ok(_) if self.settings.flavor == Flavor::Native && is_hexadecimal(word) => {
+                self.bare_number(word, module, streams)?
             }
             _ => query(word, self.settings.flavor),
         };
@@ -116,20 +114,21 @@ impl<'s> Reader<'s> {
     fn bare_number<'l>(
         &mut self,
         word: &'l str,
-        symbolizer: &Symbolizer<'_>,
+        module: &Module,
         streams: &mut Streams<'_>,
     ) -> io::Result<Option<Query<'l>>> {
         let Ok(hexadecimal) = u64::from_str_radix(word, 16) else {
             return Ok(query(word, Flavor::Native));
         };
         let is_in_symbol = |address: u64| {
-            symbolizer
-                .symbol(symbolizer.code_address(address.wrapping_sub(self.settings.bias)))
-                .is_some()
+            let value = address.wrapping_sub(self.settings.bias);
+            module.at(value).is_some_and(|code| code.symbol(code.code_address(value)).is_some())
         };
         let (address, doubt) = match query(word, Flavor::Native) {
             symbol @ Some(Query::Symbol { .. })
-                if symbolizer.symbols_named(word.as_bytes()).next().is_some() =>
+                if module
+                    .symbolizers()
+                    .any(|code| code.symbols_named(word.as_bytes()).count() > 0) =>
             {
                 return Ok(symbol);
             }

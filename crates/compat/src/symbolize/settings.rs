@@ -54,6 +54,10 @@ pub(super) struct Settings {
     pub names: Names,
     pub paths: Paths,
     pub context_lines: u32,
+    /// Whether every request is for host code.
+    pub host: bool,
+    /// Whether a PE file's addresses count from its image base.
+    pub relative: bool,
     pub demangle: bool,
     pub inlines: bool,
     pub pretty: bool,
@@ -91,9 +95,11 @@ const NO_EFFECT: Key = Key(|_, _| Ok(()));
 
 #[rustfmt::skip]
 const OPTIONS: &[Opt<Key>] = &[
-    Opt::value(set!(object = |given| given.value.clone()), "e obj exe", "FILE", "The code object or container; without it, each line names one"),
+    Opt::value(set!(object = |given| given.value.clone()), "e obj exe", "FILE", "The code object, container, SPIR-V module, or COFF, PE or PDB file; without it, each line names one"),
     gpu_option(Key(|settings, given| select(&mut settings.selection, given))),
     image_option(Key(|settings, given| select(&mut settings.selection, given))),
+    Opt::flag(set!(host = |_| true), "host", "Take the host's CodeView for every request, and no GPU image"),
+    Opt::flag(set!(relative = |_| true), "relative-address", "Count the addresses of a PE file from its image base"),
     Opt::value(set!(bias = |given| given.number()?), "adjust-vma", "ADDRESS", "Where the code object was loaded; subtracted from each address"),
     Opt::flag(set!(print_address = |_| true), "a addresses print-address", "Print each address before its answer"),
     Opt::optional(set!(names = |given| given.choice(NAMES)?), "f functions", "linkage|short|none", "Which function names to print"),
@@ -108,12 +114,12 @@ const OPTIONS: &[Opt<Key>] = &[
     Opt::flag(set!(paths = |_| Paths::Relative), "relativenames", "Print paths without the compilation's directory"),
     Opt::value(set!(context_lines = |given| given.number()?.min(u32::MAX.into()) as u32), "print-source-context-lines", "N", "Print N lines of source around each frame"),
     Opt::flag(set!(skip_line_zero = |_| true), "skip-line-zero", "Give code that has line 0 the line before it"),
-    Opt::value(set!(debug_file = |given| Some(given.text().into())), "debug-file", "FILE", "Read debug information from FILE"),
+    Opt::value(set!(debug_file = |given| Some(given.text().into())), "debug-file", "FILE", "Read debug information from FILE, which may be a PDB"),
     Opt::value(Key(add_debug_folder), "debug-file-directory", "DIR", "Look for debug files in DIR/.build-id"),
     Opt::value(Key(set_debug_mirror), "fallback-debug-path", "DIR", "Look for .gnu_debuglink files under DIR"),
     Opt::value(set!(object = |given| Some(format!("{BUILD_ID_PREFIX}{}", given.text()))), "build-id", "HEX", "Find the code object by its build ID"),
     Opt::value(set!(package = |given| Some(given.text().into())), "dwp", "FILE", "The package that holds split DWARF"),
-    Opt::flag(NO_EFFECT, "relative-address no-untag-addresses no-debuginfod disable-gsym", "Always so for AMDGPU code"),
+    Opt::flag(NO_EFFECT, "no-untag-addresses no-debuginfod disable-gsym", "Always so for AMDGPU code"),
     Opt::value(NO_EFFECT, "default-arch", "ARCH", "Applies to no ELF file"),
     Opt::flag(Key(|_, _| Err(Stop::Version)), "v", "Print the version"),
 ];
@@ -175,6 +181,8 @@ impl Settings {
             names: if is_terse { Names::None } else { Names::Linkage },
             paths: Paths::Full,
             context_lines: 0,
+            host: false,
+            relative: false,
             demangle: !is_terse,
             inlines: !is_terse,
             pretty: false,

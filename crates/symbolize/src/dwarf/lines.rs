@@ -36,7 +36,7 @@ impl LineTable {
 impl<'a> DwarfIndex<'a> {
     pub(super) fn line_table<'s>(&self, index: &'s UnitIndex<'a>) -> &'s LineTable {
         index.lines.get_or_init(|| {
-            let program = index.unit.line_program().and_then(|program| self.note(program));
+            let program = index.unit.line_program().and_then(|program| self.faults.note(program));
             program.map(|program| self.run(index, &program)).unwrap_or_default()
         })
     }
@@ -49,7 +49,7 @@ impl<'a> DwarfIndex<'a> {
             let step = match step {
                 Ok(step) => step,
                 Err(error) => {
-                    self.report(error);
+                    self.faults.report(error);
                     break;
                 }
             };

@@ -4,14 +4,15 @@ mod lines;
 mod scopes;
 mod variables;
 
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::OnceLock;
 
 use gcnkit_debuginfo::AddressRange;
 use gcnkit_debuginfo::info::{Die, Dwarf, Unit};
 use rustc_hash::FxHashMap;
 
+use crate::faults::Faults;
 use crate::intervals::IntervalMap;
-use crate::{Address, Error, Line, Location, SourceFile};
+use crate::{Address, Line, Location, SourceFile};
 
 /// Finds the split unit that belongs to a skeleton. It is called once for each.
 pub type SplitUnits<'a> = Box<dyn Fn(Unit<'a>) -> Option<Unit<'a>> + Send + Sync + 'a>;
@@ -24,7 +25,7 @@ pub(crate) struct DwarfIndex<'a> {
     by_address: OnceLock<IntervalMap>,
     /// The unit and entry of each global variable, by address.
     globals: OnceLock<FxHashMap<u128, (usize, Die<'a>)>>,
-    errors: Mutex<Vec<Error>>,
+    pub faults: Faults,
 }
 
 struct UnitIndex<'a> {
@@ -51,26 +52,12 @@ impl<'a> DwarfIndex<'a> {
             units: units.map(index).collect(),
             by_address: OnceLock::new(),
             globals: OnceLock::new(),
-            errors: Mutex::new(dwarf.errors().to_vec()),
+            faults: Faults::new(dwarf.errors().to_vec()),
         }
     }
 
     pub fn is_empty(&self) -> bool {
         self.units.is_empty()
-    }
-
-    pub fn take_errors(&self) -> Vec<Error> {
-        std::mem::take(&mut self.errors.lock().unwrap_or_else(PoisonError::into_inner))
-    }
-
-    #[cold]
-    fn report(&self, error: Error) {
-        self.errors.lock().unwrap_or_else(PoisonError::into_inner).push(error);
-    }
-
-    #[inline]
-    fn note<T>(&self, result: Result<T, Error>) -> Option<T> {
-        result.map_err(|error| self.report(error)).ok()
     }
 
     /// A linker leaves the code that it discards at address 0, where it could hide what was kept.
@@ -81,7 +68,7 @@ impl<'a> DwarfIndex<'a> {
     fn unit_at(&self, address: Address) -> Option<&UnitIndex<'a>> {
         let map = self.by_address.get_or_init(|| {
             IntervalMap::new(self.units.iter().rev().enumerate().flat_map(|(number, index)| {
-                let mut ranges = self.note(index.unit.top_ranges()).unwrap_or_default();
+                let mut ranges = self.faults.note(index.unit.top_ranges()).unwrap_or_default();
                 if ranges.is_empty() {
                     ranges.extend(self.line_table(index).ranges());
                 }
@@ -99,7 +86,7 @@ impl<'a> DwarfIndex<'a> {
         *index.full.get_or_init(|| {
             let split = self.split_units.as_ref().filter(|_| index.unit.dwo_name().is_some());
             let unit = split.and_then(|find| find(index.unit)).unwrap_or(index.unit);
-            unit.error().into_iter().for_each(|error| self.report(error.clone()));
+            unit.error().into_iter().for_each(|error| self.faults.report(error.clone()));
             unit
         })
     }

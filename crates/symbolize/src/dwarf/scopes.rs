@@ -46,7 +46,7 @@ impl<'a> DwarfIndex<'a> {
                 .entries()
                 .filter(|entry| entry.tag() == gimli::DW_TAG_subprogram)
             {
-                let own = self.note(entry.ranges()).unwrap_or_default();
+                let own = self.faults.note(entry.ranges()).unwrap_or_default();
                 if !own.is_empty() {
                     ranges.extend(
                         own.into_iter()
@@ -75,7 +75,7 @@ impl<'a> DwarfIndex<'a> {
                 | gimli::DW_TAG_formal_parameter
                 | gimli::DW_TAG_variable => continue,
                 gimli::DW_TAG_inlined_subroutine => {
-                    let own = self.note(entry.ranges()).unwrap_or_default();
+                    let own = self.faults.note(entry.ranges()).unwrap_or_default();
                     ranges.extend(own.into_iter().map(|range| (range, scopes.len())));
                     scopes.push(scope(entry, Some(caller)));
                     caller = scopes.len() as u32 - 1;
