@@ -5,16 +5,18 @@
 //! several targets. Nothing large is read or inflated before [`Image::load`]. [`Walk::map`] works
 //! on the images that a [`Selection`] picks, on all cores and in order.
 //!
-//! ```no_run
+//! ```
 //! use gcnkit_container::{Found, Input};
 //!
-//! for found in Input::open("libsaxpy.so".as_ref())?.walk() {
+//! let mut images = Vec::new();
+//! for found in Input::open("../../examples/libdemo.so".as_ref())?.walk() {
 //!     if let Found::Bundle(bundle) = found? {
 //!         for image in &bundle.images {
-//!             println!("{}: {} bytes", image.target, image.load()?.len());
+//!             images.push(format!("{}: {} bytes", image.target, image.load()?.len()));
 //!         }
 //!     }
 //! }
+//! assert_eq!(images, ["gfx1100: 13064 bytes", "gfx942: 19992 bytes"]);
 //! # Ok::<(), gcnkit_container::Error>(())
 //! ```
 
@@ -38,5 +40,6 @@ pub use error::{Cause, Error};
 pub use formats::PDB_MAGIC;
 pub use image::{Bundle, Format, Found, Image, KpackReference, Label, Place};
 pub use input::{Input, Uri};
+pub use region::little_endian;
 pub use select::{Census, Selection, TargetFilter};
 pub use walk::{Mapped, Visit, Walk};

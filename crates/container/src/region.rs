@@ -140,7 +140,7 @@ impl Region {
 }
 
 /// The value of up to eight little-endian bytes.
-pub(crate) fn little_endian(bytes: &[u8]) -> u64 {
+pub fn little_endian(bytes: &[u8]) -> u64 {
     bytes.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte))
 }
 

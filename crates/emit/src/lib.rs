@@ -19,8 +19,12 @@
 //!
 //! # A kernel with debug information
 //!
-//! ```no_run
+//! ```
+//! # mod example {
 #![doc = include_str!("../examples/kernel.rs")]
+//! # pub fn check() { assert!(build(Format::Object).unwrap().starts_with(b"\x7fELF")); }
+//! # }
+//! # example::check();
 //! ```
 
 mod config;

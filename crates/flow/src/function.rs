@@ -1,7 +1,10 @@
 //! The functions of a code object.
 
+use std::collections::BTreeSet;
+
 use gcnkit_isa::Isa;
 use gcnkit_object::{CodeObject, Error, STT_AMDGPU_HSA_KERNEL, Symbol, elf};
+use gcnkit_target::Processor;
 use rustc_hash::FxHashMap;
 
 /// A run of code with one entry, at its start.
@@ -36,8 +39,7 @@ impl<'a> Function<'a> {
 
     /// Every function symbol of `object` that has a size, once for each address, in order.
     ///
-    /// A kernel is read in its descriptor's wave size, and any other function in that of the
-    /// kernels or, where they don't settle it, in the size that its own use of EXEC shows.
+    /// Each is read in its [`wave_size`]. Any kernel of the object may be a function's caller.
     pub fn all(object: &CodeObject<'a>) -> Result<Vec<Self>, Error> {
         let name = object.target().map_or("an unknown processor", |target| target.processor.name);
         let isa = Isa::new(name).map_err(|why| Error::malformed("the processor", 48, why))?;
@@ -51,11 +53,7 @@ impl<'a> Function<'a> {
                 ))
             })
             .collect();
-        let shared_size = by_code
-            .values()
-            .next()
-            .copied()
-            .filter(|first| by_code.values().all(|size| size == first));
+        let all_sizes: BTreeSet<_> = by_code.values().copied().collect();
         let comment = object
             .section_by_name(".comment")
             .and_then(|section| object.section_data(&section).ok());
@@ -72,9 +70,10 @@ impl<'a> Function<'a> {
                 section: symbol.section.filter(|_| object.is_relocatable()),
                 address: symbol.value.checked_add(symbol.size - code.len() as u64)?,
                 code,
-                isa: isa.with_wave_size(
-                    kernel_size.or(shared_size).unwrap_or_else(|| wave_size_of(isa, code)),
-                ),
+                isa: isa.with_wave_size(match kernel_size {
+                    Some(own) => wave_size(isa, [own], code),
+                    None => wave_size(isa, all_sizes.iter().copied(), code),
+                }),
                 is_kernel: kernel_size.is_some(),
                 follows_llvm,
             })
@@ -89,10 +88,20 @@ impl<'a> Function<'a> {
     }
 }
 
-fn wave_size_of(isa: Isa, code: &[u8]) -> u32 {
-    let size =
+/// The wave size to read `code` in, given those of the `kernels` that may run it.
+///
+/// If they agree, it is theirs. If they don't, or there are none, it is the one that the code's own
+/// use of EXEC shows, and failing that the processor's default.
+pub fn wave_size(isa: Isa, kernels: impl IntoIterator<Item = u32>, code: &[u8]) -> u32 {
+    let processor = Processor::by_name(isa.processor());
+    if processor.is_none_or(|it| it.register_file(32).and(it.register_file(64)).is_none()) {
+        return isa.wave_size();
+    }
+    let mut sizes = kernels.into_iter();
+    let agreed = sizes.next().filter(|&first| sizes.all(|size| size == first));
+    let shown =
         |mnemonic: &str| Some(if mnemonic.split_once("_saveexec_")?.1 == "b32" { 32 } else { 64 });
-    isa.instructions(code)
-        .find_map(|(_, instruction)| size(instruction.ok()?.mnemonic()))
-        .unwrap_or(isa.wave_size())
+    let own =
+        || isa.instructions(code).find_map(|(_, instruction)| shown(instruction.ok()?.mnemonic()));
+    agreed.or_else(own).unwrap_or(isa.wave_size())
 }

@@ -32,7 +32,7 @@ mod registers;
 mod spills;
 
 pub use frames::{Frames, Home, Lanes, Pointer, ReturnAddress, Row, Slot, Undecided};
-pub use function::Function;
+pub use function::{Function, wave_size};
 pub use graph::{Block, Exit, Graph, Step};
 pub use liveness::{Liveness, Pressure};
 pub use registers::{Reg, RegisterSet};

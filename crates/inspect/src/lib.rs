@@ -5,16 +5,18 @@
 //! [`ImageInfo`] and its [`KernelInfo`]s; [`size`], [`overview`] and [`diff`] are built on those.
 //! [`check`] applies the runtime's rules for loading code to whole folders.
 //!
-//! ```no_run
+//! ```
 //! use gcnkit_inspect::{Event, Query};
 //!
-//! let query = Query { inputs: vec!["libsaxpy.so".into()], ..Query::default() };
+//! let query = Query { inputs: vec!["../../examples/libdemo.so".into()], ..Query::default() };
+//! let mut names = Vec::new();
 //! query.run(|subject| subject.kernels(Default::default()), |event| {
 //!     if let Event::Result(_, kernels) = event {
-//!         kernels.iter().for_each(|kernel| println!("{}: {:?}", kernel.demangled, kernel.occupancy));
+//!         names.extend(kernels.into_iter().map(|kernel| kernel.demangled));
 //!     }
 //!     Ok::<(), gcnkit_inspect::Error>(())
 //! })?;
+//! assert!(names.iter().any(|name| name == "void smooth<128>(float*, int)"));
 //! # Ok::<(), gcnkit_inspect::Error>(())
 //! ```
 

@@ -131,8 +131,8 @@ pub(crate) fn table<T: Pod>(
     })
 }
 
-/// The string at `offset` of a string table; empty if the offset is outside it.
-pub(crate) fn string_at(strings: &[u8], offset: u32) -> &[u8] {
-    let rest = strings.get(offset as usize..).unwrap_or_default();
-    &rest[..memchr::memchr(0, rest).unwrap_or(rest.len())]
+/// The string at `offset` of a string table, unless that is outside it.
+pub fn string_at(strings: &[u8], offset: u64) -> Option<&[u8]> {
+    let rest = strings.get(usize::try_from(offset).ok()?..).filter(|rest| !rest.is_empty())?;
+    Some(&rest[..memchr::memchr(0, rest).unwrap_or(rest.len())])
 }

@@ -4,13 +4,13 @@
 //! [`CodeObject::kernels`] joins what the metadata, the symbols and the descriptors say about each
 //! kernel. [`Relocation`] and [`RelocationKind`] name and apply every `R_AMDGPU_*` type.
 //!
-//! ```no_run
+//! ```
 //! use gcnkit_object::CodeObject;
 //!
-//! let bytes = std::fs::read("saxpy.hsaco")?;
-//! for kernel in CodeObject::parse(&bytes)?.kernels()? {
-//!     println!("{} uses {:?} VGPRs", kernel.metadata.name, kernel.metadata.vgprs);
-//! }
+//! let bytes = std::fs::read("../../fixtures/listings/calls-gfx942.co")?;
+//! let kernels = CodeObject::parse(&bytes)?.kernels()?;
+//! let spell = kernels.iter().find(|kernel| kernel.metadata.name == "spell").unwrap();
+//! assert_eq!(spell.metadata.wave_size, Some(64));
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
@@ -25,7 +25,7 @@ mod section;
 mod symbol;
 pub mod yaml;
 
-pub use code_object::CodeObject;
+pub use code_object::{CodeObject, string_at};
 pub use error::Error;
 pub use kernel::Kernel;
 pub use metadata::{Argument, KernelMetadata, MetadataError};

@@ -120,7 +120,7 @@ impl<'a> CodeObject<'a> {
     fn describe(&self, index: usize, header: &elf::SectionHeader64<LE>) -> Section<'a> {
         Section {
             index,
-            name: string_at(self.section_names, header.sh_name(LE)),
+            name: string_at(self.section_names, header.sh_name(LE).into()).unwrap_or_default(),
             kind: header.sh_type(LE),
             flags: header.sh_flags(LE),
             address: header.sh_addr(LE),

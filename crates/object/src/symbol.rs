@@ -73,7 +73,7 @@ impl<'a> SymbolTable<'a> {
         };
         Symbol {
             index,
-            name: string_at(self.names, entry.st_name(LE)),
+            name: string_at(self.names, entry.st_name(LE).into()).unwrap_or_default(),
             value: entry.st_value(LE),
             size: entry.st_size(LE),
             kind: entry.st_type(),

@@ -20,6 +20,8 @@ pub struct Processor {
     pub resources: &'static Resources,
     /// Older names that compilers accept, such as `fiji`.
     pub aliases: &'static [&'static str],
+    /// The SGPRs that every kernel is given, where a hardware fault forbids any other number.
+    pub fixed_sgprs: Option<u32>,
     family: Option<&'static str>,
 }
 
@@ -154,6 +156,7 @@ const fn gpu(
         has_sramecc,
         resources,
         aliases: &[],
+        fixed_sgprs: None,
         family: None,
     }
 }
@@ -171,9 +174,9 @@ pub static PROCESSORS: &[Processor] = &[
     gpu("gfx704", 0x26, [7, 0, 4], NO_MODES, &GCN).aliases(&["bonaire"]),
     gpu("gfx705", 0x3b, [7, 0, 5], NO_MODES, &GCN),
     gpu("gfx801", 0x28, [8, 0, 1], XNACK, &GCN).aliases(&["carrizo"]),
-    gpu("gfx802", 0x29, [8, 0, 2], NO_MODES, &GCN).aliases(&["iceland", "tonga"]),
+    gpu("gfx802", 0x29, [8, 0, 2], NO_MODES, &GCN).aliases(&["iceland", "tonga"]).fixed_sgprs(96),
     gpu("gfx803", 0x2a, [8, 0, 3], NO_MODES, &GCN).aliases(&["fiji", "polaris10", "polaris11"]),
-    gpu("gfx805", 0x3c, [8, 0, 5], NO_MODES, &GCN).aliases(&["tongapro"]),
+    gpu("gfx805", 0x3c, [8, 0, 5], NO_MODES, &GCN).aliases(&["tongapro"]).fixed_sgprs(96),
     gpu("gfx810", 0x2b, [8, 1, 0], XNACK, &GCN).aliases(&["stoney"]),
     gpu("gfx900", 0x2c, [9, 0, 0], XNACK, &GCN).family("gfx9-generic"),
     gpu("gfx902", 0x2d, [9, 0, 2], XNACK, &GCN).family("gfx9-generic"),
@@ -221,6 +224,10 @@ pub static PROCESSORS: &[Processor] = &[
 impl Processor {
     const fn family(self, generic: &'static str) -> Self {
         Self { family: Some(generic), ..self }
+    }
+
+    const fn fixed_sgprs(self, count: u32) -> Self {
+        Self { fixed_sgprs: Some(count), ..self }
     }
 
     const fn aliases(self, aliases: &'static [&'static str]) -> Self {

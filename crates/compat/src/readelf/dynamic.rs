@@ -3,12 +3,12 @@
 use std::borrow::Cow;
 
 use gcnkit_object::elf;
+use gcnkit_object::string_at;
 use gcnkit_output::Text;
 use object::LittleEndian as LE;
 use object::read::elf::{Dyn, ProgramHeader};
 
 use super::file::{File, UNKNOWN_NAME, records};
-use super::layout::string_at;
 use super::tree::Tree;
 
 /// How an entry's value is shown.

@@ -39,9 +39,3 @@ pub fn printable<'o>(out: &'o mut Vec<u8>, bytes: &[u8]) -> &'o mut Vec<u8> {
     out.extend(bytes.iter().map(|&byte| if matches!(byte, b' '..=b'~') { byte } else { b'.' }));
     out
 }
-
-/// The string at `offset` of a string table.
-pub fn string_at(strings: &[u8], offset: u64) -> Option<&[u8]> {
-    let rest = strings.get(usize::try_from(offset).ok()?..).filter(|rest| !rest.is_empty())?;
-    Some(&rest[..memchr::memchr(0, rest).unwrap_or(rest.len())])
-}

@@ -1,5 +1,6 @@
 //! Symbol versions, which a code object has only if it was linked with a version script.
 
+use gcnkit_object::string_at;
 use gcnkit_object::{Section, Symbol, elf};
 use gcnkit_output::Text;
 use object::read::elf::{FileHeader, SectionHeader};
@@ -7,7 +8,6 @@ use object::{LittleEndian as LE, U16};
 use rustc_hash::FxHashMap;
 
 use super::file::{File, UNKNOWN_NAME, records};
-use super::layout::string_at;
 use super::names::{self, VERSION_FLAGS};
 use super::tree::Tree;
 

@@ -5,10 +5,6 @@ use gcnkit_output::Text;
 
 use super::{Descriptor, write_directive};
 
-/// These always take [`FIXED_SGPRS`], whatever the directives ask for.
-const FIXED_SGPR_PROCESSORS: [&str; 2] = ["gfx802", "gfx805"];
-const FIXED_SGPRS: u32 = 96;
-
 /// The operand of `.amdhsa_next_free_sgpr` that gives the stored count, with all that can be
 /// reserved left reserved. It is the largest such, so that an edit may use every SGPR allocated.
 fn next_free_sgpr(descriptor: Descriptor) -> Option<u32> {
@@ -19,7 +15,7 @@ fn next_free_sgpr(descriptor: Descriptor) -> Option<u32> {
     let (allocated, extra) =
         ((stored + 1) * SGPR_UNIT, descriptor::extra_sgprs(processor, true, true, false));
     let numbered = (allocated - extra).min(102);
-    let is_possible = !FIXED_SGPR_PROCESSORS.contains(&processor.name) || allocated == FIXED_SGPRS;
+    let is_possible = processor.fixed_sgprs.is_none_or(|fixed| allocated == fixed);
     (is_possible && (numbered + extra).next_multiple_of(SGPR_UNIT) == allocated).then_some(numbered)
 }
 

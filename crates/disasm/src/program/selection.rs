@@ -1,9 +1,11 @@
 //! Follows references from kernels, to select what they need and give it their wave size.
 
+use std::collections::BTreeSet;
+
 use gcnkit_output::ordered;
 
 use super::references::Scan;
-use super::{Base, Content, Piece, Place, Program};
+use super::{Base, Content, Place, Program};
 use crate::Error;
 
 /// Pieces are scanned in batches of about this many bytes.
@@ -29,7 +31,7 @@ impl Program<'_> {
         }
         self.labels.sort_unstable();
         self.labels.dedup();
-        self.spread_wave_sizes(&needs);
+        self.assign_wave_sizes(&needs);
         Ok(())
     }
 
@@ -97,27 +99,32 @@ impl Program<'_> {
         needs
     }
 
-    /// Gives each kernel, and the functions that it reaches, the wave size in its descriptor.
-    /// If all kernels agree, other code is taken to agree too.
-    fn spread_wave_sizes(&mut self, needs: &[Vec<usize>]) {
-        let is_kernel = |(_, piece): &(_, &Piece)| piece.content == Content::Descriptor;
-        let kernels = self.pieces.iter().enumerate().filter(is_kernel);
-        let sizes: Vec<_> = kernels
+    /// Gives each piece of code its wave size, by the kernels that reach it or else by all of them.
+    fn assign_wave_sizes(&mut self, needs: &[Vec<usize>]) {
+        let mut reached_by = vec![BTreeSet::new(); self.pieces.len()];
+        let descriptors =
+            self.pieces.iter().enumerate().filter(|(_, p)| p.content == Content::Descriptor);
+        let mut next: Vec<_> = descriptors
             .filter_map(|(index, piece)| {
                 Some((index, self.descriptor_at(piece.start)?.wave_size()))
             })
             .collect();
-        let exists = |size| self.target.processor.register_file(size).is_some();
-        let unusual = |size: u32| size != self.isa.wave_size() && exists(size);
-        let Some(&(_, size)) = sizes.iter().find(|kernel| unusual(kernel.1)) else { return };
-        let mut next: Vec<_> = sizes.iter().filter(|k| k.1 == size).map(|k| k.0).collect();
-        if next.len() == sizes.len() {
-            next = (0..self.pieces.len()).collect();
-        }
-        while let Some(index) = next.pop() {
-            if std::mem::replace(&mut self.pieces[index].wave_size, size) != size {
-                next.extend(&needs[index]);
+        let all: BTreeSet<_> = next.iter().map(|&(_, size)| size).collect();
+        while let Some((index, size)) = next.pop() {
+            if reached_by[index].insert(size) {
+                next.extend(needs[index].iter().map(|&needed| (needed, size)));
             }
+        }
+        for (index, sizes) in reached_by.iter().enumerate() {
+            let piece = &self.pieces[index];
+            let code = if piece.content == Content::Code && piece.is_selected {
+                self.bytes_of(piece)
+            } else {
+                &[]
+            };
+            let sizes = if sizes.is_empty() { &all } else { sizes };
+            self.pieces[index].wave_size =
+                gcnkit_flow::wave_size(self.isa, sizes.iter().copied(), code);
         }
     }
 }

@@ -28,8 +28,6 @@ pub(crate) struct LateField {
     origin: u32,
 }
 
-/// Chips that start a wave correctly only with this many SGPRs.
-const FIXED_SGPRS: ([&str; 2], i64) = (["gfx802", "gfx805"], 96);
 const ADDRESSABLE_SGPRS: i64 = 102;
 const PRELOAD_LENGTH: &str = ".amdhsa_user_sgpr_kernarg_preload_length";
 
@@ -204,16 +202,15 @@ impl Builder<'_> {
             .map(|role| self.value(role));
         let extra = self.emitter.call(Function::ExtraSgprs, &reserved)?;
         let total = self.emitter.binary(Binary::Add, numbered, extra)?;
-        let is_fixed = FIXED_SGPRS.0.contains(&self.emitter.config.target.processor.name);
-        let (counted, most) =
-            if is_fixed { (total, FIXED_SGPRS.1) } else { (numbered, ADDRESSABLE_SGPRS) };
+        let fixed = self.emitter.config.target.processor.fixed_sgprs.map(i64::from);
+        let (counted, most) = fixed.map_or((numbered, ADDRESSABLE_SGPRS), |fixed| (total, fixed));
         if self.emitter.constant(counted).is_some_and(|count| count > most) {
             return Err(problem(
                 self.position(Role::NextFreeSgpr),
                 format_args!("a kernel can have at most {most} SGPRs"),
             ));
         }
-        Ok(if is_fixed { most.into() } else { total })
+        Ok(if fixed.is_some() { most.into() } else { total })
     }
 
     fn check_preload(&self) -> Result<(), Error> {

@@ -171,3 +171,12 @@ fn any_bits_in_code_and_descriptors_come_back() {
         }
     }
 }
+
+#[test]
+fn a_function_that_no_kernel_calls_shows_its_own_wave_size() {
+    let source = ".amdgcn_target \"amdgcn-amd-amdhsa--gfx1100\"\n.type f,@function\nf:\n\
+                  v_cmp_eq_u32 vcc, 0, v0\ns_and_saveexec_b64 s[0:1], vcc\n.size f,.-f\n";
+    let arguments = ["as", "-", "--features", "+wavefrontsize64", "-o", "-"];
+    let object = Run::of(&mut command(arguments), source).exits(0).bytes;
+    Run::of(&mut command(["disasm", "-"]), object).exits(0).prints("v_cmp_eq_u32_e32 vcc, 0, v0");
+}

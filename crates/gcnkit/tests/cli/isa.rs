@@ -39,3 +39,18 @@ fn words_that_crash_llvm_are_invalid() {
         disassemble(&[], input).exits(0).complains("<stdin>:1:1: warning: invalid instruction");
     }
 }
+
+/// A GPU is a row in `target` and a name in the instruction tables, and neither may be forgotten.
+#[test]
+fn the_two_tables_of_processors_agree() {
+    use gcnkit::target::{Generation, PROCESSORS};
+    // LLVM 22 has dropped these, so there is nothing to derive their instructions from.
+    const DROPPED: [&str; 2] = ["gfx940", "gfx941"];
+    let supported =
+        PROCESSORS.iter().filter(|processor| processor.generation() >= Generation::Gfx8);
+    let mut described: Vec<_> = supported.map(|processor| processor.name).collect();
+    let mut decoded: Vec<_> = gcnkit::isa::Isa::processors().chain(DROPPED).collect();
+    described.sort_unstable();
+    decoded.sort_unstable();
+    assert_eq!(described, decoded, "target/src/processor.rs and isa/tables/models.txt");
+}
