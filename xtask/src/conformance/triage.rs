@@ -180,7 +180,7 @@ fn agent_logs(bench: &Workbench) -> Result<String> {
 
 /// Gives the queue of `core` that has waves a new save area, with `copies` of each. It takes over
 /// the last segment, which goes on for `unused` more bytes.
-fn multiply_waves(core: &mut Vec<u8>, copies: usize, unused: usize) -> Option<()> {
+pub fn multiply_waves(core: &mut Vec<u8>, copies: usize, unused: usize) -> Option<()> {
     const NEW_AREA: usize = 0x6000_0000_0000;
     let field = |at: usize, size| {
         core[at..at + size].iter().rfold(0, |sum, &byte| sum << 8 | usize::from(byte))
