@@ -1,6 +1,7 @@
 //! What the inputs hold, before any of it is explained.
 
 use std::io::{self, Read, Seek, Write};
+use std::path::PathBuf;
 
 use gcnkit_container::limits::MAX_BUNDLE_SIZE;
 use gcnkit_container::{Bytes, Input};
@@ -67,6 +68,8 @@ pub struct Crash {
     pub waves: Vec<Wave>,
     /// The code objects that were loaded.
     pub loaded: Vec<Loaded>,
+    /// For a simulated run, the file that its code came from.
+    pub code_file: PathBuf,
     /// The memory of the process.
     pub memory: Memory,
     /// The fault messages.
@@ -89,9 +92,14 @@ impl Crash {
                     .map_err(|why| Error { file: file.clone(), problem: why.into() })?,
                 bytes => bytes.clone(),
             };
-            if bytes.starts_with(b"\x7fELF") { &mut cores } else { &mut logs }.push((file, bytes));
+            match bytes.starts_with(b"\x7fELF").then(|| dump::Core::parse(&bytes)) {
+                Some(Ok(core)) => cores.push((file, core)),
+                Some(Err(problem)) => return Err(Error { file, problem }),
+                None => logs.push((file, bytes)),
+            }
         }
-        dump::read(&cores, &mut crash)?;
+        let has_cores = !cores.is_empty();
+        dump::read(cores, &mut crash)?;
         let wants_waves = crash.waves.is_empty();
         for (file, bytes) in &logs {
             let label = Some(file.as_str()).filter(|_| logs.len() > 1);
@@ -108,9 +116,7 @@ impl Crash {
             }
         }
         match logs.into_iter().next() {
-            Some((file, _))
-                if cores.is_empty() && crash.waves.is_empty() && crash.faults.is_empty() =>
-            {
+            Some((file, _)) if !has_cores && crash.waves.is_empty() && crash.faults.is_empty() => {
                 Err(Error { file, problem: Problem::NothingFound })
             }
             _ => Ok(crash),

@@ -3,7 +3,8 @@
 //! [`Crash::read`] turns any mix of those into [`Wave`]s, fault messages and a list of loaded code.
 //! [`Crash::report`] finds that code, checks that it is the right build, and explains each wave: its
 //! backtrace, its variables and the instructions that may have stopped it. The [`Report`] is plain
-//! data, and the code that makes it doesn't know where a wave came from.
+//! data, and the code that makes it doesn't know where a wave came from. A simulator joins in
+//! through [`Capture`], which makes a core.
 //!
 //! ```
 //! use gcnkit_container::Input;
@@ -28,7 +29,9 @@ pub mod report;
 mod wave;
 
 pub use crash::{Crash, Error, Loaded, Problem};
-pub use explain::Options;
-pub use memory::Memory;
+pub use dump::{Capture, CoreFile, Exception, SavedWave, most_scratch};
+pub use explain::{Options, Sources, unqualified};
+pub use launch::misfits;
+pub use memory::{Memory, fields};
 pub use report::Report;
 pub use wave::{Dispatch, Position, Registers, Shape, Wave, Words};

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use gcnkit_container::Bytes;
+use gcnkit_container::{Bytes, little_endian};
 
 /// Memory by address. Nothing is read until it is asked for.
 #[derive(Default)]
@@ -14,8 +14,21 @@ pub struct Memory {
 
 /// The little-endian integer of `size` bytes at `offset`.
 pub(crate) fn integer(bytes: &[u8], offset: usize, size: usize) -> Option<u64> {
-    let bytes = bytes.get(offset..)?.get(..size)?;
-    Some(bytes.iter().rfold(0, |value, &byte| value << 8 | u64::from(byte)))
+    bytes.get(offset..)?.get(..size).map(little_endian)
+}
+
+/// `size` zeros, but for little-endian integers, each given by its offset, its size and its value.
+pub fn fields(size: usize, all: impl IntoIterator<Item = (usize, usize, u64)>) -> Vec<u8> {
+    let mut bytes = vec![0; size];
+    for (offset, size, value) in all {
+        bytes
+            .iter_mut()
+            .skip(offset)
+            .take(size)
+            .zip(value.to_le_bytes())
+            .for_each(|(to, byte)| *to = byte);
+    }
+    bytes
 }
 
 /// Bits `high` down to `low` of `word`.

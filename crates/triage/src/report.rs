@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use crate::{Dispatch, Registers, Shape};
 
@@ -21,6 +21,26 @@ impl Serialize for Hex {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_str(self)
     }
+}
+
+impl<'de> Deserialize<'de> for Hex {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let text = String::deserialize(deserializer)?;
+        crate::log::hex(&text).map(Self).ok_or_else(|| de::Error::custom("not hexadecimal"))
+    }
+}
+
+/// What a simulator found at the instruction where a wave stopped. Hardware is never this exact.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Diagnosis {
+    /// The kind of stop, such as `out_of_bounds`.
+    pub kind: String,
+    /// What happened, as a sentence.
+    pub message: String,
+    /// The mask of the lanes at fault; 0 if the wave as a whole is.
+    pub lanes: Hex,
+    /// For an access, the address of the first of them. In LDS and scratch that is an offset.
+    pub address: Option<Hex>,
 }
 
 /// What happened.
@@ -45,7 +65,7 @@ pub struct Report {
 impl Report {
     /// Whether a wave had stopped or a fault was logged.
     pub fn has_fault(&self) -> bool {
-        !self.faults.is_empty() || self.waves.iter().any(|wave| !wave.stop_reason.is_empty())
+        !self.faults.is_empty() || self.waves.iter().any(WaveReport::has_stopped)
     }
 }
 
@@ -64,6 +84,9 @@ pub struct WaveReport {
     pub exec: Option<Hex>,
     /// Why it stopped; empty if it was running.
     pub stop_reason: Vec<String>,
+    /// What stopped it, if it was simulated.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub diagnosis: Option<Diagnosis>,
     /// The lane whose variables are shown.
     pub lane: Option<u32>,
     /// That lane's index in the work-group.
@@ -115,6 +138,13 @@ pub struct WaveReport {
     pub private: Option<Vec<Vec<Option<Hex>>>>,
 }
 
+impl WaveReport {
+    /// Whether it had stopped, or would never have ended.
+    pub fn has_stopped(&self) -> bool {
+        !self.stop_reason.is_empty() || self.diagnosis.is_some()
+    }
+}
+
 /// An active call.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Frame {
@@ -157,6 +187,8 @@ pub enum Evidence {
     Invalid,
     /// A fault message names its page.
     ReportedPage,
+    /// A simulator checked it.
+    Checked,
 }
 
 /// An instruction that may have stopped a wave.

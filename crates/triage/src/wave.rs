@@ -12,7 +12,7 @@ use serde::{Serialize, Serializer};
 
 use crate::Memory;
 use crate::memory::{bit, bits, integer};
-use crate::report::{Hex, Line};
+use crate::report::{Diagnosis, Hex, Line};
 
 /// A run of dwords, of which some may be unknown.
 #[derive(Clone)]
@@ -197,6 +197,8 @@ pub struct Wave {
     pub pc: u64,
     /// Whether the instruction at `pc` is itself the one that faulted.
     pub is_at_fault: bool,
+    /// What a simulator found wrong with that instruction.
+    pub diagnosis: Option<Diagnosis>,
     /// Why it stopped, by ROCdbgapi's names in lower case; empty if it was running.
     pub stop_reason: Vec<String>,
     /// How many more waves stopped at `pc` than the input describes.

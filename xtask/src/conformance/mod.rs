@@ -15,7 +15,7 @@ mod objdump;
 mod readelf;
 pub mod run;
 mod symbolize;
-mod triage;
+pub mod triage;
 
 use std::time::Instant;
 

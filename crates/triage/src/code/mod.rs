@@ -4,13 +4,14 @@ mod matching;
 
 use std::path::{Path, PathBuf};
 
-use gcnkit_container::{Bytes, Format, Found, Image, Input, Walk};
+use gcnkit_container::{Bytes, Format, Found, Image, Input, Uri, Walk};
 use gcnkit_object::CodeObject;
 
 use crate::memory::integer;
-use crate::{Loaded, Memory, Wave};
+use crate::{Crash, Loaded, Memory, Wave};
 use matching::Witness;
 
+const IN_MEMORY: &str = "memory://";
 /// How many refused files a message names.
 const MOST_REFUSALS: usize = 3;
 /// The loaded image of a code object is refused past this size.
@@ -46,17 +47,18 @@ pub struct Search<'a> {
 
 impl<'a> Search<'a> {
     /// Starts at the URI. `waves` are those that are in the code.
-    pub fn new(loaded: &'a Loaded, waves: Vec<&'a Wave>, memory: &'a Memory) -> Self {
+    pub fn new(loaded: &'a Loaded, waves: Vec<&'a Wave>, crash: &'a Crash) -> Self {
+        let memory = &crash.memory;
         let mut search =
             Self { witness: Witness { loaded, waves, memory }, best: None, refusals: Vec::new() };
-        if loaded.uri.starts_with("memory://") {
-            let range = uri_number(&loaded.uri, "offset=").zip(uri_number(&loaded.uri, "size="));
+        if loaded.uri.starts_with(IN_MEMORY) {
+            let range = parts(&loaded.uri).and_then(|uri| Some((uri.offset, uri.size?)));
             // The program may have freed it.
             let bytes = range.and_then(|(address, size)| memory.get(address, size));
             if let Some(bytes) = bytes.filter(|bytes| Format::of(bytes) == Format::AmdgpuElf) {
-                search.offer(&bytes, "the core", Path::new(""));
+                search.offer(&bytes, "the core", &crash.code_file);
             }
-        } else if let Some(path) = uri_path(&loaded.uri)
+        } else if let Some(Uri { path, .. }) = parts(&loaded.uri)
             // The name comes from the input, which mustn't make us read a device or a pipe.
             && path.is_file()
             && let Ok(input) = Input::open(loaded.uri.as_ref())
@@ -70,7 +72,8 @@ impl<'a> Search<'a> {
 
     /// Keeps `bytes` if they match and are the best so far.
     pub fn offer(&mut self, bytes: &Bytes, origin: &str, path: &Path) {
-        let is_exact = uri_number(&self.witness.loaded.uri, "size=") == Some(bytes.len() as u64);
+        let is_exact =
+            parts(&self.witness.loaded.uri).and_then(|uri| uri.size) == Some(bytes.len() as u64);
         if let Err(why) = self.witness.check(bytes, is_exact) {
             return self.refusals.push(format!("{origin} ({why})"));
         }
@@ -131,16 +134,10 @@ pub fn each_code_object(
     }
 }
 
-fn uri_path(uri: &str) -> Option<PathBuf> {
-    let path = uri.strip_prefix("file://")?.split(['#', '?']).next()?;
-    Some(percent_encoding::percent_decode_str(path).decode_utf8_lossy().into_owned().into())
-}
-
-fn uri_number(uri: &str, key: &str) -> Option<u64> {
-    let text = uri.rsplit(['#', '?', '&']).find_map(|field| field.strip_prefix(key))?;
-    text.strip_prefix("0x")
-        .map_or_else(|| text.parse(), |digits| u64::from_str_radix(digits, 16))
-        .ok()
+/// The parts of a `file://` URI, or of a `memory://` one, whose offset is an address.
+fn parts(uri: &str) -> Option<Uri> {
+    let as_file = uri.strip_prefix(IN_MEMORY).map(|rest| format!("file://{rest}"));
+    Uri::parse(as_file.as_deref().unwrap_or(uri)).ok()?
 }
 
 /// Puts the loaded segments back where the file had them. That gives the code, the metadata and

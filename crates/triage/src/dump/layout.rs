@@ -16,6 +16,7 @@ pub struct Layout {
     pub engine: Field,
     pub has_scratch: u32,
     pub is_first: u32,
+    pub is_last: u32,
     /// In a state word, with the bytes that it counts.
     lds: (Field, u64),
     /// In `compute_tmpring_size`, with the bytes that it counts.
@@ -29,6 +30,8 @@ pub struct Layout {
     pub voucher: Option<usize>,
     /// The trap register with the low half of a stopped wave's real PC.
     pub parked_pc: Option<usize>,
+    /// The bits for a page fault, a bad address and an illegal instruction among the exception flags.
+    pub fault_bits: [u32; 3],
     /// The bits for a single step, a wave's start and its end among the exception flags.
     pub step_bits: Option<[u32; 3]>,
 }
@@ -38,6 +41,7 @@ const GFX900: Layout = Layout {
     engine: (12, 11),
     has_scratch: 15,
     is_first: 17,
+    is_last: 16,
     lds: ((17, 9), 512),
     slot_size: ((24, 12), 1024),
     sets_scratch: false,
@@ -51,6 +55,7 @@ const GFX900: Layout = Layout {
     packet: (6, (24, 0)),
     voucher: None,
     parked_pc: Some(7),
+    fault_bits: [28, 8, 11],
     step_bits: None,
 };
 const GFX908: Layout = Layout { engine: (13, 11), ..GFX900 };
@@ -70,6 +75,7 @@ const GFX1010: Layout = Layout {
     engine: (25, 24),
     has_scratch: 11,
     is_first: 12,
+    is_last: 29,
     lds: ((17, 10), 512),
     hardware: &[
         ("m0", 0, 1),
@@ -105,6 +111,7 @@ const GFX12: Layout = Layout {
     packet: (8, (24, 0)),
     voucher: Some(8),
     parked_pc: Some(10),
+    fault_bits: [12, 4, 6],
     step_bits: Some([11, 8, 9]),
     ..GFX11
 };
@@ -132,11 +139,42 @@ pub struct Sizes {
     pub sgprs: u64,
     pub lds: u64,
     pub padding: u64,
+    /// The bytes of the pairs that take the last scalar slots: VCC, and on gfx9 two more before it.
+    special_sgprs: u64,
+}
+
+impl Sizes {
+    /// Where the ordinary SGPRs end, and where VCC is.
+    pub fn scalar_places(&self) -> Option<(u64, u64)> {
+        let end = self.sgprs.min(108 * 4);
+        Some((end.checked_sub(self.special_sgprs)?, end - 8))
+    }
 }
 
 impl Layout {
     pub fn of(processor: &Processor) -> Option<&'static Self> {
         FAMILIES.iter().find(|(start, _)| processor.name.starts_with(start)).map(|row| row.1)
+    }
+
+    /// The smallest state word for these numbers of registers and bytes of LDS.
+    pub fn state_word(
+        &self,
+        processor: &Processor,
+        lanes: u32,
+        vgprs: u32,
+        agprs: u32,
+        lds: u64,
+    ) -> u32 {
+        let units = |count: u32, unit| count.div_ceil(unit).max(1) - 1;
+        let registers = match processor.resources.accumulators {
+            _ if processor.version.major > 9 => {
+                u32::from(lanes == 32) << 24 | units(vgprs, 256 / lanes)
+            }
+            Accumulators::Unified => 7 << 6 | units(vgprs, 4) << 24 | units(vgprs + agprs, 8),
+            _ => 7 << 6 | units(vgprs, 4),
+        };
+        let ((_, low), unit) = self.lds;
+        1 << 31 | (lds.div_ceil(unit) as u32) << low | registers
     }
 
     pub fn sizes(&self, processor: &Processor, word: u32) -> Sizes {
@@ -152,6 +190,7 @@ impl Layout {
                 sgprs: 128 * 4,
                 lds: if processor.version.major == 12 && bit(word, 6) { 128 << 10 } else { lds },
                 padding: 0,
+                special_sgprs: 8,
             };
         }
         let (vgprs, agprs) = match processor.resources.accumulators {
@@ -163,6 +202,15 @@ impl Layout {
             }
         };
         let (vgprs, agprs, sgprs) = (vgprs * 256, agprs * 256, field((8, 6)) * 16 * 4);
-        Sizes { lanes: 64, vgprs, agprs, shared_vgprs: 0, sgprs, lds, padding: 64 }
+        Sizes {
+            lanes: 64,
+            vgprs,
+            agprs,
+            shared_vgprs: 0,
+            sgprs,
+            lds,
+            padding: 64,
+            special_sgprs: 24,
+        }
     }
 }

@@ -4,27 +4,32 @@ mod file;
 mod layout;
 mod note;
 mod queue;
+mod record;
 mod stop;
+mod write;
 
-use gcnkit_container::{Bytes, Format};
+use gcnkit_container::Format;
 use rustc_hash::FxHashSet;
 
-use crate::memory::integer;
 use crate::{Crash, Error, Loaded, Memory, Problem};
-use note::Note;
+pub use file::Core;
+use note::{Note, Remarks};
+pub use record::{Exception, SavedWave};
+pub use write::{Capture, CoreFile, most_scratch};
 
-const EM_AMDGPU: u64 = 224;
 /// `PATH_MAX` with every byte escaped, and a range.
 const LONGEST_URI: u64 = 13 << 10;
 
 /// Reads `cores` as one address space.
-pub fn read(cores: &[(String, Bytes)], crash: &mut Crash) -> Result<(), Error> {
-    let Some((first, _)) = cores.first() else { return Ok(()) };
+pub fn read(cores: Vec<(String, Core)>, crash: &mut Crash) -> Result<(), Error> {
+    let Some(first) = cores.first().map(|(name, _)| name.clone()) else { return Ok(()) };
+    let has_host = cores.iter().any(|(_, core)| !core.lacks_host);
+    let remarks =
+        cores.iter().find_map(|(_, core)| serde_json::from_slice(core.remarks.as_ref()?).ok());
     let (mut mappings, mut note, mut if_none) = (Vec::new(), None, Problem::NoGpuState);
-    for (name, bytes) in cores {
+    for (name, core) in cores {
         let fail = |problem| Error { file: name.clone(), problem };
-        let core = file::Core::parse(bytes).map_err(fail)?;
-        crash.missing.extend(core.missing(bytes).map(|what| format!("{name}: {what}")));
+        crash.missing.extend(core.missing.map(|what| format!("{name}: {what}")));
         if core.has_lost_notes {
             if_none = Problem::CutShort;
         }
@@ -35,10 +40,9 @@ pub fn read(cores: &[(String, Bytes)], crash: &mut Crash) -> Result<(), Error> {
         }
         mappings.extend(core.mappings);
     }
-    let note = note.ok_or_else(|| Error { file: first.clone(), problem: if_none })?;
+    let note = note.ok_or(Error { file: first, problem: if_none })?;
     crash.memory = Memory::new(mappings);
     let is_listed = loaded_code(note.r_debug, &crash.memory, &mut crash.loaded).is_some();
-    let has_host = cores.iter().any(|(_, bytes)| integer(bytes, 18, 2) != Some(EM_AMDGPU));
     let trap_handler = crash.memory.integer(note.r_debug, 0, 4);
     let mut areas = FxHashSet::default();
     for entry in note.queues.iter().filter(|entry| areas.insert(entry.save_area)) {
@@ -47,6 +51,9 @@ pub fn read(cores: &[(String, Bytes)], crash: &mut Crash) -> Result<(), Error> {
             Err(why) => vec![why],
         };
         crash.missing.extend(problems.iter().map(|why| format!("queue {}: {why}", entry.id)));
+    }
+    if let Some((Remarks { file, diagnosis }, wave)) = remarks.zip(crash.waves.first_mut()) {
+        (crash.code_file, wave.diagnosis) = (file.into(), Some(diagnosis));
     }
     if !is_listed {
         let advice = if has_host { "" } else { "; a gpucore needs its host core" };

@@ -1,12 +1,27 @@
 //! `NT_AMDGPU_CORE_STATE`: the runtime, the GPUs and their queues.
 
 use gcnkit_debuginfo::wave::Apertures;
+use serde::{Deserialize, Serialize};
 
 use crate::Problem;
 use crate::memory::{bit, integer};
+use crate::report::Diagnosis;
 
-const HEADER_SIZE: usize = 40;
-const AQL_QUEUE: u64 = 2;
+pub const HEADER_SIZE: usize = 40;
+/// The least sizes of the entries, which may grow.
+pub const RUNTIME_SIZE: usize = 16;
+pub const AGENT_SIZE: usize = 120;
+pub const QUEUE_SIZE: usize = 64;
+pub const AQL_QUEUE: u64 = 2;
+
+/// What the simulator knows and the hardware has no place for. Our own note holds it as JSON.
+#[derive(Serialize, Deserialize)]
+pub struct Remarks {
+    /// The file that the code came from.
+    pub file: String,
+    /// What stopped the first wave.
+    pub diagnosis: Diagnosis,
+}
 
 pub struct Note {
     pub r_debug: u64,
@@ -55,9 +70,9 @@ impl Note {
             let (runtime, rest) = rest.split_at_checked(field(bytes, 16, 8) as usize)?;
             let (agent_list, queue_list) =
                 rest.split_at_checked(agents.checked_mul(agent_size)?)?;
-            let fits = runtime.len() >= 16
-                && (agent_size >= 120 || agents == 0)
-                && (queue_size >= 64 || queues == 0)
+            let fits = runtime.len() >= RUNTIME_SIZE
+                && (agent_size >= AGENT_SIZE || agents == 0)
+                && (queue_size >= QUEUE_SIZE || queues == 0)
                 && queue_list.len() == queues.checked_mul(queue_size)?;
             fits.then_some((runtime, agent_list, queue_list))
         };

@@ -13,12 +13,14 @@ use crate::report::Hex;
 use crate::{Dispatch, Memory, Position, Registers, Shape, Wave, Words};
 
 const MOST_XCCS: u64 = 64;
-const PACKET_SIZE: u64 = 64;
+pub const PACKET_SIZE: u64 = 64;
 /// The hardware registers and then the trap registers, 16 dwords of each.
 const CONTROL_SIZE: u64 = 128;
-/// Where the read index is in `amd_queue_t`.
-const READ_INDEX: u64 = 0x80;
-const SKIP_EXPORT: u32 = 18;
+/// Places in `amd_queue_t`.
+pub const READ_INDEX: u64 = 0x80;
+pub const SCRATCH_RING: u64 = 0x8c;
+pub const SCRATCH_BASE: u64 = 0xa0;
+pub const SKIP_EXPORT: u32 = 18;
 const VGPRS_RELEASED: u32 = 24;
 
 pub struct Queue<'a> {
@@ -122,15 +124,12 @@ impl<'a> Queue<'a> {
         let saved: Bytes = self.memory.get(scalars, sizes.sgprs + CONTROL_SIZE)?;
         let hardware = saved.slice(sizes.sgprs, 64)?;
         let mask_size = sizes.lanes as usize / 8;
-        // VCC, and on gfx9 two more pairs, take the last of the slots that a wave can address.
-        let end = sizes.sgprs.min(108 * 4);
-        let is_gfx9 = self.processor.version.major == 9;
-        let ordinary = end.checked_sub(if is_gfx9 { 24 } else { 8 })?;
+        let (ordinary, vcc) = sizes.scalar_places()?;
         let mut special = vec![
             ("exec".into(), integer(&hardware, 12, mask_size)?),
-            ("vcc".into(), integer(&saved, end as usize - 8, mask_size)?),
+            ("vcc".into(), integer(&saved, vcc as usize, mask_size)?),
         ];
-        if is_gfx9 {
+        if ordinary < vcc {
             special.push(("flat_scratch".into(), integer(&saved, ordinary as usize, 8)?));
         }
         for &(name, dword, count) in self.layout.hardware {
@@ -212,7 +211,7 @@ impl<'a> Queue<'a> {
         let (layout, engines) = (self.layout, self.agent.engines);
         bit(word, layout.has_scratch).then_some(())?;
         let queue = self.entry.read_index.checked_sub(READ_INDEX)?;
-        let ring = self.memory.integer(queue, 0x8c, 4)? as u32;
+        let ring = self.memory.integer(queue, SCRATCH_RING, 4)? as u32;
         let size = u64::from(bits(ring, layout.slot_size.0)) * layout.slot_size.1;
         let start = if layout.sets_scratch {
             registers.named("flat_scratch").or(registers.named("scratch_base"))?
@@ -221,7 +220,7 @@ impl<'a> Queue<'a> {
                 [bits(ring, (11, 0)), bits(word, layout.engine), bits(word, layout.scratch_slot)]
                     .map(u64::from);
             let slot = xcc * slots + slots / engines * engine + slot;
-            self.memory.integer(queue, 0xa0, 8)?.checked_add(slot * size)?
+            self.memory.integer(queue, SCRATCH_BASE, 8)?.checked_add(slot * size)?
         };
         Some(start..start.checked_add(size)?)
     }

@@ -18,17 +18,18 @@ const MATH: [&str; 7] = [
 pub fn reasons(layout: &Layout, registers: &Registers, ttmp6: u32) -> Vec<String> {
     let named = |name| registers.named(name).unwrap_or(0) as u32;
     // The flags of math and watchpoints are sticky, so they count only where they are enabled.
-    let (flags, [page, address, illegal], math, is_watched) = match registers.named("trapsts") {
+    let (flags, math, is_watched) = match registers.named("trapsts") {
         Some(flags) => {
             let (flags, mode) = (flags as u32, named("mode"));
-            (flags, [28, 8, 11], flags & mode >> 12, flags & 0x7080 != 0 && bit(mode, 19))
+            (flags, flags & mode >> 12, flags & 0x7080 != 0 && bit(mode, 19))
         }
         None => {
             let (flags, enabled) = (named("excp_flag_priv"), named("trap_ctrl"));
             let math = named("excp_flag_user") & enabled;
-            (flags, [12, 4, 6], math, flags & 0xf != 0 && bit(enabled, 7))
+            (flags, math, flags & 0xf != 0 && bit(enabled, 7))
         }
     };
+    let [page, address, illegal] = layout.fault_bits;
     let trap = bits(ttmp6, (28, 25));
     let [step, start, end] =
         layout.step_bits.map_or([false; 3], |all| all.map(|index| bit(flags, index)));

@@ -12,12 +12,14 @@ enum Kind {
     /// A generic address, which may be in LDS or scratch.
     Flat,
     Global,
+    Local,
     Scratch,
     Buffer,
 }
 
 /// By the start of a mnemonic.
-const KINDS: [(&str, Kind); 7] = [
+const KINDS: [(&str, Kind); 8] = [
+    ("ds_", Kind::Local),
     ("flat_", Kind::Flat),
     ("global_", Kind::Global),
     ("s_load_", Kind::Global),
@@ -55,7 +57,7 @@ impl Formula {
                 ("idxen" | "scale_offset", Value::Immediate(1..)) => return None,
                 ("soffset", _) if kind == Kind::Buffer => formula.scalar_offset = Some(value),
                 ("srsrc", Value::Register(register)) => formula.descriptor = Some(register),
-                ("vaddr" | "saddr" | "sbase" | "soffset", Value::Register(register)) => {
+                ("addr" | "vaddr" | "saddr" | "sbase" | "soffset", Value::Register(register)) => {
                     formula.terms.push(register);
                 }
                 ("offset" | "displacement", Value::Immediate(offset)) => {
@@ -95,6 +97,7 @@ impl Formula {
         let private = swizzle(sum, lane, wave.registers.lanes);
         match self.kind {
             Kind::Flat | Kind::Global => Some(sum),
+            Kind::Local => Some(sum & 0xffff_ffff),
             Kind::Scratch => {
                 let base =
                     wave.registers.named("flat_scratch").or(wave.registers.named("scratch_base"));
@@ -164,6 +167,7 @@ mod tests {
             ("gfx90a", "global_store_dword v0, v4, s[0:1] offset:4", Some(0x7f_0000_1024)),
             ("gfx1201", "global_load_b32 v4, v0, s[0:1] offset:-4", Some(0x7f_0000_101c)),
             ("gfx1100", "flat_load_b32 v4, v[0:1] offset:8", Some(0x7e_0000_0028)),
+            ("gfx1100", "ds_store_b32 v0, v4 offset:12", Some(0x2c)),
             ("gfx90a", "s_load_dword s9, s[0:1], 0x10", Some(0x7f_0000_1010)),
             ("gfx1030", "s_load_dword s9, s[0:1], s8 offset:0x10", Some(0x7f_0000_1050)),
             ("gfx942", "scratch_load_dword v4, off, s8 offset:4", Some(0x9000 + 17 * 256 + 12)),

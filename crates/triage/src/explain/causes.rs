@@ -8,7 +8,7 @@ use rustc_hash::FxHashSet;
 
 use super::address::Formula;
 use super::outstanding;
-use crate::report::{Cause, Evidence, Hex, Line};
+use crate::report::{Cause, Diagnosis, Evidence, Hex, Line};
 use crate::{Memory, Wave};
 
 /// How many instructions a listing shows on each side.
@@ -81,6 +81,23 @@ impl Suspect {
         }
     }
 
+    /// Takes a simulator's word, and adds the addresses of the other lanes.
+    fn diagnosed(&self, wave: &Wave, Diagnosis { lanes, address, .. }: &Diagnosis) -> Cause {
+        let lanes = if lanes.0 == 0 { Hex(wave.exec().unwrap_or(0)) } else { *lanes };
+        let lane = (lanes.0 != 0).then(|| lanes.0.trailing_zeros());
+        let mut cause = Cause { lane, lanes, address: *address, ..self.cause() };
+        if address.is_some() {
+            let computed = |lane| Some(Hex(self.formula.as_ref()?.address(wave, lane)?));
+            let is_same_space = lane.and_then(computed) == *address;
+            let each = (0..wave.registers.lanes).map(|own| match is_same_space {
+                true => computed(own).filter(|_| wave.is_active(own)),
+                false => address.filter(|_| Some(own) == lane),
+            });
+            (cause.addresses, cause.evidence) = (each.collect(), Some(Evidence::Checked));
+        }
+        cause
+    }
+
     /// Works out each lane's address, and blames those against which there is most evidence.
     fn judge(&self, wave: &Wave, memory: &Memory, pages: &FxHashSet<u64>) -> Cause {
         let mut cause = Cause { caveat: self.caveat, ..self.cause() };
@@ -126,7 +143,7 @@ impl Site {
         let written =
             (trap.unwrap_or(stop)..stop).filter_map(|index| graph.steps[index].instruction);
         let written = written.flat_map(|own| RegisterSet::accessed_by(&own).1.iter()).collect();
-        let accesses = match wave.is_at_fault {
+        let accesses = match wave.is_at_fault || wave.diagnosis.is_some() {
             true => vec![(stop, RegisterSet::default())],
             false if is_memory_fault(&wave.stop_reason) => outstanding::accesses(graph, stop),
             false => Vec::new(),
@@ -146,6 +163,11 @@ impl Site {
         memory: &Memory,
         pages: &FxHashSet<u64>,
     ) -> Vec<(Cause, &Suspect)> {
+        if let Some(diagnosis) = &wave.diagnosis {
+            let is_innocent = reasons.iter().any(|reason| reason == "breakpoint");
+            let blamed = self.accesses.iter().filter(|_| !is_innocent);
+            return blamed.map(|own| (own.diagnosed(wave, diagnosis), own)).collect();
+        }
         let mut causes: Vec<_> =
             self.accesses.iter().map(|own| (own.judge(wave, memory, pages), own)).collect();
         causes.sort_by_key(|(cause, _)| std::cmp::Reverse(cause.evidence));

@@ -24,7 +24,26 @@ pub struct Describer<'a> {
     symbolizer: Symbolizer<'a>,
     path: &'a Path,
     levels: FxHashMap<u64, Vec<Level<'a>>>,
-    sources: FxHashMap<Arc<str>, Option<String>>,
+    sources: Sources,
+}
+
+/// The source files that have been read.
+#[derive(Default)]
+pub struct Sources(FxHashMap<Arc<str>, Option<String>>);
+
+impl Sources {
+    /// The text of a line, without its indent, if the file can be read.
+    pub fn line(&mut self, file: &Arc<str>, line: u64) -> Option<Arc<str>> {
+        let contents = self.0.entry(file.clone()).or_insert_with(|| {
+            // The name comes from the input, which mustn't make us read a device or a pipe.
+            let path = Path::new(&**file);
+            path.metadata()
+                .ok()
+                .filter(|own| own.is_file() && (1..LARGEST_SOURCE).contains(&own.len()))?;
+            Some(encoding_rs::UTF_8.decode(&std::fs::read(path).ok()?).0.into_owned())
+        });
+        Some(contents.as_ref()?.lines().nth(line.checked_sub(1)? as usize)?.trim().into())
+    }
 }
 
 fn text(bytes: &[u8]) -> Arc<str> {
@@ -43,13 +62,7 @@ pub fn unqualified(name: &str) -> Arc<str> {
 impl<'a> Describer<'a> {
     pub fn new(dwarf: &'a Dwarf<'a>, path: &'a Path) -> Self {
         let symbolizer = Symbolizer::new(*dwarf.sections().object(), dwarf);
-        Self {
-            dwarf,
-            symbolizer,
-            path,
-            levels: FxHashMap::default(),
-            sources: FxHashMap::default(),
-        }
+        Self { dwarf, symbolizer, path, levels: FxHashMap::default(), sources: Sources::default() }
     }
 
     /// The calls that `frame` stands for. A lane that isn't active may be waiting elsewhere.
@@ -101,22 +114,13 @@ impl<'a> Describer<'a> {
             levels.push((bare, Vec::new()));
         }
         for (frame, _) in &mut levels {
-            frame.source = self.source(frame);
+            frame.source = frame
+                .file
+                .as_ref()
+                .zip(frame.line)
+                .and_then(|(file, line)| self.sources.line(file, line));
         }
         levels
-    }
-
-    fn source(&mut self, frame: &Frame) -> Option<Arc<str>> {
-        let file = frame.file.as_ref()?;
-        let contents = self.sources.entry(file.clone()).or_insert_with(|| {
-            // The name comes from the input, which mustn't make us read a device or a pipe.
-            let path = Path::new(&**file);
-            path.metadata()
-                .ok()
-                .filter(|own| own.is_file() && (1..LARGEST_SOURCE).contains(&own.len()))?;
-            Some(encoding_rs::UTF_8.decode(&std::fs::read(path).ok()?).0.into_owned())
-        });
-        Some(contents.as_ref()?.lines().nth(frame.line?.checked_sub(1)? as usize)?.trim().into())
     }
 }
 

@@ -15,6 +15,7 @@ use rustc_hash::FxHashMap;
 use crate::code::{Search, each_code_object};
 use crate::report::{CodeReport, Hex, Report, WaveReport};
 use crate::{Crash, Wave, launch};
+pub use frames::{Sources, unqualified};
 
 /// What to put in a report.
 #[derive(Clone, Debug, Default)]
@@ -81,7 +82,7 @@ impl Crash {
     ) -> Vec<Option<Search<'_>>> {
         let start = |(loaded, members): (_, &Vec<usize>)| {
             let waves = members.iter().map(|&index| &self.waves[index]).collect();
-            (!members.is_empty()).then(|| Search::new(loaded, waves, &self.memory))
+            (!members.is_empty()).then(|| Search::new(loaded, waves, self))
         };
         let mut searches: Vec<_> = self.loaded.iter().zip(members).map(start).collect();
         each_code_object(Walk::new(&options.with), &mut report.errors, |image, bytes| {
@@ -119,7 +120,7 @@ fn ordered_groups(report: &mut Report) -> Vec<Vec<usize>> {
     groups.sort_by_key(|group| {
         let first = &report.waves[group[0]];
         let is_page_fault = first.stop_reason.iter().any(|reason| reason == "memory_violation");
-        (first.stop_reason.is_empty(), !is_page_fault, Reverse(group.len()), group[0])
+        (!first.has_stopped(), !is_page_fault, Reverse(group.len()), group[0])
     });
     groups
 }

@@ -48,7 +48,7 @@ struct Session<'a, 'c> {
     code: Option<Opened<'a>>,
     /// The numbers of the pages that fault messages name.
     pages: FxHashSet<u64>,
-    sites: FxHashMap<(u64, bool), Rc<Stop>>,
+    sites: FxHashMap<(u64, bool, bool), Rc<Stop>>,
     groups: FxHashMap<Likeness, usize>,
 }
 
@@ -154,7 +154,7 @@ impl Opened<'_> {
 
 impl Session<'_, '_> {
     fn site(&mut self, wave: &Wave) -> Rc<Stop> {
-        let key = (wave.pc, causes::is_memory_fault(&wave.stop_reason));
+        let key = (wave.pc, causes::is_memory_fault(&wave.stop_reason), wave.diagnosis.is_some());
         let site = self.sites.entry(key).or_insert_with(|| {
             let graph = self.code.as_mut().and_then(|code| code.graph(wave));
             let graph = graph.or_else(|| causes::graph_of_listing(wave).map(Rc::new));
@@ -169,7 +169,7 @@ impl Session<'_, '_> {
         let view = View { wave, memory, stale: RegisterSet::default() };
         let mut report = facts(view, self.options);
         let (graph, site) = &*self.site(wave);
-        if site.is_halt_loop && report.stop_reason.is_empty() {
+        if site.is_halt_loop && !report.has_stopped() {
             report.stop_reason.push("assert_trap".into());
         }
         let mut causes = site.causes(wave, &report.stop_reason, memory, &self.pages);
@@ -268,6 +268,7 @@ fn facts(view: View, options: &Options) -> WaveReport {
         pc: Hex(wave.pc),
         exec: wave.exec().map(Hex),
         stop_reason: wave.stop_reason.clone(),
+        diagnosis: wave.diagnosis.clone(),
         lanes: wave.exec().map(|_| lanes),
         target: wave.processor.map(|processor| processor.name),
         process: wave.process.clone(),

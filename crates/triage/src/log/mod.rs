@@ -76,6 +76,6 @@ fn split_prefix(line: &str) -> (Option<&str>, &str) {
 }
 
 /// A hexadecimal number, with or without `0x`.
-fn hex(text: &str) -> Option<u64> {
+pub fn hex(text: &str) -> Option<u64> {
     u64::from_str_radix(text.trim_start_matches("0x").trim_start_matches("0X"), 16).ok()
 }

@@ -53,7 +53,9 @@ fn fault(fault: &Fault, out: &mut Stream) -> Result<()> {
 
 pub fn shape(Shape { grid, workgroup_size, private_size, group_size }: Shape) -> String {
     let [grid, group] = [grid, workgroup_size].map(|[x, y, z]| format!("{x}x{y}x{z}"));
-    format!("grid {grid} in groups of {group}; {group_size} bytes of LDS, {private_size} of scratch a lane")
+    format!(
+        "grid {grid} in groups of {group}; {group_size} bytes of LDS, {private_size} of scratch a lane"
+    )
 }
 
 fn launch(launch: &Launch, has_files: bool, out: &mut Stream) -> Result<()> {
@@ -74,7 +76,9 @@ fn launch(launch: &Launch, has_files: bool, out: &mut Stream) -> Result<()> {
     }
     match (launch.checks.is_empty(), has_files) {
         (true, true) => writeln!(out, "  It is in none of the files of --with.\n"),
-        (true, false) => writeln!(out, "  Give its program or library with --with to check the launch.\n"),
+        (true, false) => {
+            writeln!(out, "  Give its program or library with --with to check the launch.\n")
+        }
         _ => writeln!(out),
     }
 }

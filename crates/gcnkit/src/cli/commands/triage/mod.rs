@@ -1,7 +1,7 @@
 //! `gcnkit triage`.
 
 mod messages;
-mod waves;
+pub(super) mod waves;
 
 use std::path::PathBuf;
 

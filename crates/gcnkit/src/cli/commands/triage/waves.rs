@@ -18,9 +18,10 @@ const MOST_RUNNING: usize = 20;
 const MAX_COLUMN: usize = 32;
 
 pub fn print(report: &Report, in_full: bool, out: &mut Stream) -> Result<()> {
-    let groups = report.groups.iter().map(|group| group.iter().map(|&index| &report.waves[index]).collect());
+    let groups =
+        report.groups.iter().map(|group| group.iter().map(|&index| &report.waves[index]).collect());
     let (stopped, running): (Vec<Vec<_>>, _) =
-        groups.partition(|waves: &Vec<&WaveReport>| in_full || !waves[0].stop_reason.is_empty());
+        groups.partition(|waves: &Vec<&WaveReport>| in_full || waves[0].has_stopped());
     stopped.iter().try_for_each(|waves| paragraph(waves, out))?;
     if running.is_empty() {
         return Ok(());
@@ -42,7 +43,11 @@ pub fn print(report: &Report, in_full: bool, out: &mut Stream) -> Result<()> {
 }
 
 fn count(waves: &[&WaveReport]) -> String {
-    match waves.iter().map(|wave| wave.unlisted.unwrap_or(0).saturating_add(1)).fold(0, u64::saturating_add) {
+    match waves
+        .iter()
+        .map(|wave| wave.unlisted.unwrap_or(0).saturating_add(1))
+        .fold(0, u64::saturating_add)
+    {
         1 => "1 wave".into(),
         count => format!("{count} waves"),
     }
@@ -86,17 +91,22 @@ fn place(frame: &Frame) -> String {
 
 fn paragraph(waves: &[&WaveReport], out: &mut Stream) -> Result<()> {
     let wave = waves[0];
-    let (style, reasons) = match wave.stop_reason.join(" and ").replace('_', " ") {
-        none if none.is_empty() => (BOLD, "running".into()),
+    let kind = wave.diagnosis.as_ref().map(|own| own.kind.clone());
+    let reasons = kind.unwrap_or_else(|| wave.stop_reason.join(" and ")).replace('_', " ");
+    let (style, reasons) = match &*reasons {
+        "" => (BOLD, "running"),
+        "breakpoint" => (BOLD, "breakpoint"),
         reasons => (BAD, reasons),
     };
     out.styled(style, format_args!("{reasons} in {}", kernel(wave)))?;
     let target = wave.target.map(|name| format!(" on {name}")).unwrap_or_default();
     writeln!(out, ": {}{target}", count(waves))?;
+    wave.diagnosis.iter().try_for_each(|own| writeln!(out, "  {}", own.message))?;
     identity(waves, out)?;
     causes(wave, out)?;
     listing(wave, out)?;
-    let blamed = wave.causes.first().filter(|cause| cause.evidence.is_some() || cause.addresses.is_empty());
+    let blamed =
+        wave.causes.first().filter(|cause| cause.evidence.is_some() || cause.addresses.is_empty());
     let (pc, frames) = blamed.map_or((wave.pc, &wave.frames), |cause| (cause.pc, &cause.frames));
     if !frames.is_empty() {
         let lane = wave.lane.map(|lane| format!(", lane {lane}")).unwrap_or_default();
@@ -133,7 +143,9 @@ fn identity(waves: &[&WaveReport], out: &mut Stream) -> Result<()> {
     let first = if waves.len() > 1 || wave.unlisted.is_some() { "the first: " } else { "" };
     let active = wave.exec.map(|exec| format!("; {} active", lanes(exec))).unwrap_or_default();
     match wave.workgroup.zip(wave.wave_in_group) {
-        Some((group, number)) => writeln!(out, "  {first}work-group {}, wave {number}{active}", triple(group))?,
+        Some((group, number)) => {
+            writeln!(out, "  {first}work-group {}, wave {number}{active}", triple(group))?
+        }
         None => writeln!(out, "  {first}work-group unknown{active}")?,
     }
     let sizes = wave.dispatch.and_then(|dispatch| dispatch.shape);
@@ -141,7 +153,8 @@ fn identity(waves: &[&WaveReport], out: &mut Stream) -> Result<()> {
 }
 
 fn causes(wave: &WaveReport, out: &mut Stream) -> Result<()> {
-    let is_late = wave.stop_reason.iter().any(|own| own == "memory_violation" || own == "address_error");
+    let is_late =
+        wave.stop_reason.iter().any(|own| own == "memory_violation" || own == "address_error");
     let heading = match &wave.causes[..] {
         [] if is_late && !wave.listing.is_empty() => {
             "Faults are reported late, and no access in this code was in flight: look in its caller or callees."
@@ -149,14 +162,20 @@ fn causes(wave: &WaveReport, out: &mut Stream) -> Result<()> {
         [] => return Ok(()),
         [only] if !is_late || only.pc == wave.pc => "Cause:",
         [_] => "Faults are reported late. One access was in flight:",
-        _ => "Faults are reported late. These accesses may have been in flight, the likeliest first:",
+        _ => {
+            "Faults are reported late. These accesses may have been in flight, the likeliest first:"
+        }
     };
     writeln!(out, "\n  {heading}")?;
     for cause in wave.causes.iter().take(MOST_NAMED) {
         write!(out, "    {}  ", cause.pc)?;
         out.styled(BOLD, &cause.instruction)?;
         writeln!(out)?;
-        cause.frames.iter().take(1).try_for_each(|frame| writeln!(out, "      in {}", place(frame)))?;
+        cause
+            .frames
+            .iter()
+            .take(1)
+            .try_for_each(|frame| writeln!(out, "      in {}", place(frame)))?;
         addresses(cause, out)?;
     }
     match wave.causes.len().saturating_sub(MOST_NAMED) + wave.more_causes.unwrap_or(0) {
@@ -166,8 +185,10 @@ fn causes(wave: &WaveReport, out: &mut Stream) -> Result<()> {
 }
 
 fn addresses(cause: &Cause, out: &mut Stream) -> Result<()> {
-    let known = (0u32..).zip(&cause.addresses).filter_map(|(lane, address)| Some((lane, (*address)?)));
-    let (blamed, others): (Vec<_>, Vec<_>) = known.partition(|(lane, _)| cause.lanes.0 >> lane & 1 == 1);
+    let known =
+        (0u32..).zip(&cause.addresses).filter_map(|(lane, address)| Some((lane, (*address)?)));
+    let (blamed, others): (Vec<_>, Vec<_>) =
+        known.partition(|(lane, _)| cause.lanes.0 >> lane & 1 == 1);
     let span = |some: &[(u32, Hex)]| {
         let addresses = || some.iter().map(|own| own.1);
         let (low, high) = (addresses().min()?, addresses().max()?);
@@ -175,11 +196,15 @@ fn addresses(cause: &Cause, out: &mut Stream) -> Result<()> {
     };
     if let Some((evidence, span)) = cause.evidence.zip(span(&blamed)) {
         let why = match evidence {
-            Evidence::ReportedPage => "in the page that faulted",
-            Evidence::Invalid => "outside every address space",
-            Evidence::Unmapped => "where the core has no mapping",
+            Evidence::Checked if blamed.len() < cause.lanes.0.count_ones() as usize => {
+                " in the first"
+            }
+            Evidence::Checked => "",
+            Evidence::ReportedPage => ", in the page that faulted",
+            Evidence::Invalid => ", outside every address space",
+            Evidence::Unmapped => ", where the core has no mapping",
         };
-        writeln!(out, "      {}: {span}, {why}", lanes(cause.lanes))?;
+        writeln!(out, "      {}: {span}{why}", lanes(cause.lanes))?;
     }
     if let Some(span) = span(&others) {
         let which = if blamed.is_empty() { "active" } else { "other" };
@@ -211,11 +236,16 @@ fn listing(wave: &WaveReport, out: &mut Stream) -> Result<()> {
 
 fn variables(all: &[Variable], out: &mut Stream) -> Result<()> {
     let width = |cell: fn(&Variable) -> &str| {
-        all.iter().map(|own| cell(own).chars().count()).filter(|&own| own <= MAX_COLUMN).max().unwrap_or(0)
+        all.iter()
+            .map(|own| cell(own).chars().count())
+            .filter(|&own| own <= MAX_COLUMN)
+            .max()
+            .unwrap_or(0)
     };
     let (name_width, type_width) = (width(|own| &own.name), width(|own| &own.r#type));
     for Variable { name, r#type, value, why } in all {
-        let value = value.clone().or_else(|| Some(format!("<{}>", why.as_ref()?))).unwrap_or_default();
+        let value =
+            value.clone().or_else(|| Some(format!("<{}>", why.as_ref()?))).unwrap_or_default();
         writeln!(out, "       {name:name_width$}  {type:type_width$}  {value}")?;
     }
     Ok(())
@@ -223,7 +253,12 @@ fn variables(all: &[Variable], out: &mut Stream) -> Result<()> {
 
 fn registers(all: &Registers, lane: u32, out: &mut Stream) -> Result<()> {
     writeln!(out, "\n  Registers, the vector ones in lane {lane}:")?;
-    let vectors = all.vectors().filter_map(|(name, lanes)| Some((name, (*lanes.get(lane as usize)?)?)));
-    let cells: Vec<_> = all.scalars().chain(vectors).map(|(name, Hex(value))| format!("{name:>14} {:18}", format!("{value:#010x}"))).collect();
+    let vectors =
+        all.vectors().filter_map(|(name, lanes)| Some((name, (*lanes.get(lane as usize)?)?)));
+    let cells: Vec<_> = all
+        .scalars()
+        .chain(vectors)
+        .map(|(name, Hex(value))| format!("{name:>14} {:18}", format!("{value:#010x}")))
+        .collect();
     cells.chunks(3).try_for_each(|row| writeln!(out, "  {}", row.concat().trim_end()))
 }
