@@ -52,7 +52,7 @@ impl<'a> Kernel<'a> {
     }
 
     /// The bits that `directive` sets in its descriptor.
-    fn field(&self, directive: &[u8]) -> Option<u32> {
+    pub fn field(&self, directive: &[u8]) -> Option<u32> {
         Some(Field::by_directive(directive, self.processor?)?.bits?.read(self.descriptor?))
     }
 
