@@ -146,13 +146,15 @@ impl Register {
         Register { file: RegisterFile::Vector, index, count }
     }
 
+    /// The index after its last.
     #[inline]
-    pub(crate) fn end(self) -> u16 {
+    pub fn end(self) -> u16 {
         self.index.saturating_add(self.count.into())
     }
 
+    /// Whether it has a dword for each lane: a VGPR or an AGPR.
     #[inline]
-    pub(crate) fn is_vector(self) -> bool {
+    pub fn is_vector(self) -> bool {
         matches!(self.file, RegisterFile::Vector | RegisterFile::Accumulator)
     }
 

@@ -1,6 +1,7 @@
 //! A launch, and the state in which it starts each wave.
 
 use std::ops::Range;
+use std::sync::Mutex;
 
 use gcnkit_isa::Isa;
 use gcnkit_object::descriptor::{self, Field, Targets};
@@ -122,6 +123,8 @@ pub(crate) struct Launch<'a> {
     pub dispatch: &'a Dispatch,
     pub memory: &'a Memory,
     pub isa: Isa,
+    /// Is held for each access of 16 bytes that other work-groups must see whole.
+    pub wide_access: Mutex<()>,
     pub lanes: Lanes,
     pub vgprs: usize,
     pub agprs: usize,
@@ -261,7 +264,9 @@ impl<'a> Launch<'a> {
         let mut launch = Launch {
             dispatch,
             memory,
-            isa: isa.with_wave_size(wave_size),
+            // Whatever the compiler called them, the hardware of gfx11 and later has half registers.
+            isa: isa.with_wave_size(wave_size).with_true16(processor.version.major >= 11),
+            wide_access: Mutex::default(),
             lanes: Lanes::new(wave_size),
             vgprs: vgprs as usize,
             agprs: agprs as usize,
@@ -307,8 +312,7 @@ impl<'a> Launch<'a> {
     /// The first VGPRs of a wave in a work-group of this size.
     fn ids(&self, [x, y, _]: [u32; 3], wave: u32) -> [Row; 3] {
         let mut rows = [Row::ZERO, Row::splat(UNDEFINED), Row::splat(UNDEFINED)];
-        for lane in 0..self.lanes.count() {
-            let flat = wave * self.lanes.count() as u32 + lane as u32;
+        for (lane, flat) in (0..self.lanes.count()).zip(wave * self.lanes.count() as u32..) {
             let ids = [flat % x, flat / x % y, flat / x / y];
             for (axis, id) in ids.into_iter().enumerate().take(self.axes) {
                 match self.packs_ids() {

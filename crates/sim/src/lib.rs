@@ -1,4 +1,3 @@
-#![allow(dead_code)]
 //! Runs AMD GPU kernels on the CPU, and stops at the first access that is out of bounds.
 //!
 //! This crate is the hardware. A runtime puts code, a kernel descriptor and buffers into a
@@ -39,6 +38,7 @@
 //! Each block of code is translated once, into the operations of the module `op`. What an
 //! instruction computes is a row of a table there, written for one lane and for all generations.
 
+mod code;
 mod dispatch;
 mod group;
 mod machine;

@@ -67,15 +67,16 @@ impl Lanes {
         u64::MAX >> (64 - self.count())
     }
 
-    /// Runs `work` compiled for the host's vectors. That holds for what is inlined into it.
+    /// Runs `work` compiled for the host's vectors. That holds for what is inlined into it. `out`
+    /// is passed rather than captured, so that the compiler knows that nothing overlaps it.
     #[inline(always)]
     #[allow(unsafe_code)]
-    pub fn vectorized<R>(self, work: impl FnOnce() -> R) -> R {
+    pub fn vectorized<O, R>(self, out: &mut O, work: impl FnOnce(&mut O) -> R) -> R {
         if self.has_avx2 {
             // SAFETY: only `new` sets `has_avx2`, when the host has every feature that this enables.
-            return unsafe { avx2::run(work) };
+            return unsafe { avx2::run(out, work) };
         }
-        work()
+        work(out)
     }
 
     /// Calls `body` for each lane, active or not.
@@ -123,8 +124,8 @@ mod avx2 {
     }
 
     #[target_feature(enable = "avx2,fma,bmi1,lzcnt,popcnt")]
-    pub fn run<R>(work: impl FnOnce() -> R) -> R {
-        work()
+    pub fn run<O, R>(out: &mut O, work: impl FnOnce(&mut O) -> R) -> R {
+        work(out)
     }
 }
 
@@ -139,7 +140,7 @@ mod avx2 {
     /// # Safety
     ///
     /// None; this has the signature of its twin.
-    pub unsafe fn run<R>(work: impl FnOnce() -> R) -> R {
-        work()
+    pub unsafe fn run<O, R>(out: &mut O, work: impl FnOnce(&mut O) -> R) -> R {
+        work(out)
     }
 }

@@ -200,6 +200,14 @@ impl Wave {
         }
     }
 
+    /// Whether it would do from here just what `other` would.
+    pub(crate) fn is_same_as(&self, other: &Wave) -> bool {
+        (self.pc, self.state, self.signals) == (other.pc, other.state, other.signals)
+            && self.scalars == other.scalars
+            && self.vectors == other.vectors
+            && self.scratch == other.scratch
+    }
+
     #[inline(always)]
     pub(crate) fn scalar(&self, place: u8) -> u32 {
         self.scalars[usize::from(place)]
