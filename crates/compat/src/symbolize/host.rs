@@ -66,10 +66,26 @@ fn read_pdb(
 
 /// A name that is mangled in Microsoft's way, as `llvm-symbolizer` spells it.
 pub(super) fn demangle(name: &str) -> Option<String> {
-    let flags = Flags::NO_ACCESS_SPECIFIER
-        | Flags::NO_CALLING_CONVENTION
-        | Flags::NO_MEMBER_TYPE
-        | Flags::NO_RETURN_TYPE;
-    (name.starts_with('?') && name.len() <= LONGEST_NAME)
-        .then(|| undname::demangle(name, flags).ok())?
+    let spell = |flags| undname::demangle(name, flags | Flags::NO_ACCESS_SPECIFIER | Flags::NO_MEMBER_TYPE).ok();
+    if !name.starts_with('?') || name.len() > LONGEST_NAME {
+        return None;
+    }
+    let short = spell(Flags::NO_CALLING_CONVENTION | Flags::NO_RETURN_TYPE)?;
+    // Those flags also cut the types of pointers to functions, which must stay whole.
+    let whole = short.contains("*)(").then(|| spell(Flags::empty())).flatten();
+    Some(whole.as_deref().and_then(after_convention).map_or(short, str::to_owned))
+}
+
+/// What follows the return type and calling convention of a function.
+fn after_convention(signature: &str) -> Option<&str> {
+    let mut depth = 0_i32;
+    let outermost = signature.char_indices().filter(|&(_, character)| {
+        depth += match character {
+            '<' | '(' => 1,
+            '>' | ')' => -1,
+            _ => 0,
+        };
+        depth == 0
+    });
+    outermost.map(|(at, _)| &signature[at..]).find_map(|rest| rest.strip_prefix("__cdecl "))
 }

@@ -164,10 +164,13 @@ impl<'a> Module<'a> {
         }
         entries.sort_by_key(|entry| entry.0);
         let ends = entries.iter().skip(1).map(|entry| entry.0).chain([size]);
+        let mut taken = 0;
         for (&(offset, file, line, column), end) in entries.iter().zip(ends) {
-            if offset < end {
-                let range = range(start.plus(offset.into()), end - offset);
-                self.rows.push(Row { range, file, line, column });
+            // Of several lines at one offset, the first gets that byte and the last the rest.
+            let (first, end) = (offset.max(taken), end.max(offset.saturating_add(1)).min(size));
+            if first < end {
+                self.rows.push(Row { range: range(start.plus(first.into()), end - first), file, line, column });
+                taken = end;
             }
         }
         Ok(())

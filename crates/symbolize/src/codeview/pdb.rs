@@ -1,5 +1,6 @@
 //! A program database: the CodeView of a linked PE file.
 
+use std::cmp::Reverse;
 use std::fmt;
 use std::sync::Arc;
 
@@ -202,8 +203,8 @@ impl<'a> Pdb<'a> {
                 list.push(Symbol { name: fields.string()?, address, size: 0, file: None });
             }
         }
-        // Of the names for one address, the first in this order is kept.
-        publics.sort_unstable_by_key(|symbol| (symbol.address.value, symbol.name));
+        // Of the names for one address the last is kept, as LLVM does.
+        publics.sort_unstable_by_key(|symbol| (symbol.address.value, Reverse(symbol.name)));
         publics.extend(variables);
         publics.sort_by_key(|symbol| symbol.address.value);
         publics.dedup_by_key(|symbol| symbol.address.value);
