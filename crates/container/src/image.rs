@@ -171,7 +171,7 @@ impl Image {
     }
 
     /// Whether it and `other` are inflated from one stream.
-    pub(crate) fn shares_stream_with(&self, other: &Self) -> bool {
+    pub fn shares_stream_with(&self, other: &Self) -> bool {
         match (&self.source, &other.source) {
             (Source::Compressed { stream: ours, .. }, Source::Compressed { stream, .. }) => {
                 Arc::ptr_eq(ours, stream)

@@ -118,17 +118,15 @@ fn list_folder(folder: &Path) -> Vec<Node> {
 pub struct Walk {
     pending: VecDeque<Node>,
     next_index: usize,
-    with_files: bool,
+    visitor: Option<Box<dyn FnMut(Visit) + Send>>,
 }
 
-/// One step of [`Walk::with_files`].
+/// What [`Walk::with_files`] tells of.
 pub enum Visit {
     /// A file on disk starts. Its images are numbered from 0.
     Start(Arc<Place>),
     /// An ELF, COFF or PE file for the host, or a PDB. What it holds follows.
     File(Input),
-    /// What a plain walk gives.
-    Found(Result<Found, Error>),
 }
 
 /// One result of [`Walk::map`].
@@ -149,18 +147,24 @@ impl Walk {
         Self {
             pending: names.into_iter().map(|name| Node::Named(name.into())).collect(),
             next_index: 0,
-            with_files: false,
+            visitor: None,
         }
     }
 
     pub(crate) fn of_input(input: Input) -> Self {
-        Self { pending: open_input(input).into(), next_index: 0, with_files: false }
+        Self { pending: open_input(input).into(), next_index: 0, visitor: None }
     }
 
-    /// Also visits the files that hold or describe host code, whether or not they have device code.
-    pub fn with_files(mut self) -> impl Iterator<Item = Visit> + Send {
-        self.with_files = true;
-        std::iter::from_fn(move || self.visit())
+    /// Tells `visitor`, in order, of the files that hold or describe host code, whether or not they
+    /// have device code.
+    pub fn with_files(self, visitor: impl FnMut(Visit) + Send + 'static) -> Self {
+        Self { visitor: Some(Box::new(visitor)), ..self }
+    }
+
+    fn tell(&mut self, visit: Visit) {
+        if let Some(visitor) = &mut self.visitor {
+            visitor(visit);
+        }
     }
 
     /// Calls `work` on the bytes of each selected image, on all cores, and `receive` on everything
@@ -212,7 +216,7 @@ impl Walk {
             opened.extend(nodes);
             Ok::<_, Infallible>(())
         };
-        let with_files = self.with_files;
+        let with_files = self.visitor.is_some();
         let Ok(()) = ordered::map(batch, || (), |(), node| node.open(with_files), keep);
         opened.into_iter().rev().for_each(|node| self.pending.push_front(node));
     }
@@ -252,26 +256,16 @@ impl Iterator for Walk {
 
     fn next(&mut self) -> Option<Self::Item> {
         loop {
-            if let Visit::Found(found) = self.visit()? {
-                return Some(found);
-            }
-        }
-    }
-}
-
-impl Walk {
-    fn visit(&mut self) -> Option<Visit> {
-        loop {
             match self.pending.pop_front()? {
                 Node::FileStart(place) => {
                     self.next_index = 0;
-                    return Some(Visit::Start(place));
+                    self.tell(Visit::Start(place));
                 }
-                Node::File(input) => return Some(Visit::File(input)),
-                Node::Error(error) => return Some(Visit::Found(Err(error))),
+                Node::File(input) => self.tell(Visit::File(input)),
+                Node::Error(error) => return Some(Err(error)),
                 Node::LostImage(error) => {
                     self.next_index += 1;
-                    return Some(Visit::Found(Err(error)));
+                    return Some(Err(error));
                 }
                 Node::Found(mut found) => {
                     if let Found::Bundle(Bundle { images, .. }) = &mut found {
@@ -280,7 +274,7 @@ impl Walk {
                             self.next_index += 1;
                         }
                     }
-                    return Some(Visit::Found(Ok(found)));
+                    return Some(Ok(found));
                 }
                 closed @ (Node::Named(_) | Node::Listed(_) | Node::ZipMember(_)) => {
                     self.pending.push_front(closed);

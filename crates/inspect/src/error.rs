@@ -17,6 +17,8 @@ pub enum Fault {
     Spirv(#[from] spirv::BadInstruction),
     #[error(transparent)]
     Bitcode(#[from] bitcode::BadBitcode),
+    #[error(transparent)]
+    DebugInfo(#[from] gcnkit_debuginfo::Error),
     #[error("it is labelled as GPU code but is of no known format: corrupt")]
     NotCode,
 }
@@ -44,7 +46,7 @@ pub enum Error {
         /// What was asked for, and what is there.
         why: String,
     },
-    /// A saved baseline or the GPU topology can't be used.
+    /// A saved baseline, a compilation database, host debug information or the GPU topology can't be used.
     #[error("{}: {why}", file.display())]
     Unusable {
         /// The file or folder.

@@ -1,15 +1,16 @@
 //! Choosing kernels by name.
 
+use std::collections::BTreeSet;
 use std::convert::Infallible;
 use std::fmt;
 use std::str::FromStr;
 
 use gcnkit_container::Image;
-use gcnkit_demangle::Demangler;
+use gcnkit_demangle::{Demangler, demangle};
 use regex::Regex;
 
+use crate::Fault;
 use crate::image::kernel_names;
-use crate::{Fault, Query};
 
 /// A kernel's name, or a regular expression for its mangled or demangled name.
 ///
@@ -27,6 +28,35 @@ pub enum Match {
     Pattern,
     /// The text is the mangled name, the demangled name, or that without its parameters.
     Exact,
+}
+
+/// How many kernels are listed when none matches.
+const SHOWN: usize = 10;
+
+/// The best match among the kernels of an image, or else the names of the first few.
+pub(crate) type Grade = Result<Match, Vec<String>>;
+
+/// A few of the kernels that didn't match.
+#[derive(Default)]
+pub(crate) struct Others(BTreeSet<String>);
+
+impl Others {
+    pub fn add(&mut self, names: Vec<String>) {
+        if self.0.len() <= SHOWN {
+            self.0.extend(names);
+        }
+    }
+}
+
+impl fmt::Display for Others {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self.0.len() {
+            0 => "there are none",
+            1..=SHOWN => "there are:",
+            _ => "there are, among others:",
+        })?;
+        self.0.iter().take(SHOWN).try_for_each(|name| write!(f, "\n  {}", demangle(name)))
+    }
 }
 
 impl FromStr for KernelFilter {
@@ -59,10 +89,10 @@ impl KernelFilter {
         (regex.is_match(name) || regex.is_match(demangled)).then_some(Match::Pattern)
     }
 
-    /// Why no kernel of `query` matches: what is wrong with the expression, or what is there.
-    pub fn why_nothing_matches(&self, query: &Query) -> String {
+    /// Why no kernel matches: what is wrong with the expression, or what is there.
+    pub(crate) fn why_nothing_matches(&self, others: &Others) -> String {
         match &self.regex {
-            Ok(_) => format!("no kernel matches `{self}`; {}", query.kernels_present()),
+            Ok(_) => format!("no kernel matches `{self}`; {others}"),
             Err(why) => format!("`{self}` is no kernel's name, and no valid expression: {why}"),
         }
     }
@@ -73,30 +103,32 @@ impl KernelFilter {
         best(items.into_iter().map(|item| (self.matches(name(&item), &mut demangler), item)))
     }
 
-    /// The best match among the kernels of an image.
-    pub(crate) fn best_in(
-        &self,
-        image: &[u8],
-        demangler: &mut Demangler,
-    ) -> Result<Option<Match>, Fault> {
-        Ok(kernel_names(image)?.iter().filter_map(|name| self.matches(name, demangler)).max())
+    pub(crate) fn grade(&self, image: &[u8], demangler: &mut Demangler) -> Result<Grade, Fault> {
+        let names = kernel_names(image)?;
+        let best = names.iter().filter_map(|name| self.matches(name, demangler)).max();
+        Ok(best.ok_or_else(|| names.into_iter().take(SHOWN + 1).map(String::from).collect()))
     }
 
-    /// The `images` that hold a matching kernel.
-    pub fn images_with_match(&self, images: Vec<Image>) -> Vec<Image> {
+    /// The `images` that hold a matching kernel. With none, the error says what is there.
+    pub fn images_with_match(&self, images: Vec<Image>) -> Result<Vec<Image>, String> {
         let grade = |demangler: &mut Demangler, image: &Image| {
             let bytes = image.load().ok()?;
-            let grade = self.best_in(&bytes, demangler);
+            let grade = self.grade(&bytes, demangler);
             bytes.release();
-            grade.ok()?
+            grade.ok()
         };
-        let mut graded = Vec::new();
+        let (mut graded, mut others) = (Vec::new(), Others::default());
         let work = |demangler: &mut Demangler, image| (grade(demangler, &image), image);
-        let Ok(()) = gcnkit_output::ordered::map(images, Demangler::new, work, |result| {
-            graded.push(result);
+        let Ok(()) = gcnkit_output::ordered::map(images, Demangler::new, work, |(grade, image)| {
+            graded.push((
+                grade.and_then(|grade| grade.map_err(|names| others.add(names)).ok()),
+                image,
+            ));
             Ok::<_, Infallible>(())
         });
-        best(graded)
+        Some(best(graded))
+            .filter(|images| !images.is_empty())
+            .ok_or_else(|| self.why_nothing_matches(&others))
     }
 }
 

@@ -57,34 +57,53 @@ pub struct ImageInfo {
     pub debug: DebugFormat,
 }
 
-impl Subject<'_> {
+/// An image, read as far as listing it needs.
+pub(crate) enum Contents<'a> {
+    Object(CodeObject<'a>),
+    Spirv(spirv::Summary),
+    Bitcode(bitcode::Summary),
+    Other,
+}
+
+impl<'a> Subject<'a> {
     /// Describes the image.
     pub fn info(&self) -> Result<ImageInfo, Fault> {
-        let (image, format) = (self.image, self.format()?);
-        let (kernels, debug) = match format {
-            Format::AmdgpuElf => {
-                let object = CodeObject::parse(self.bytes)?;
+        self.describe(&self.contents()?)
+    }
+
+    pub(crate) fn contents(&self) -> Result<Contents<'a>, Fault> {
+        Ok(match self.format()? {
+            Format::AmdgpuElf => Contents::Object(CodeObject::parse(self.bytes)?),
+            Format::Spirv => Contents::Spirv(spirv::Summary::of(self.bytes)?),
+            Format::Bitcode => Contents::Bitcode(bitcode::Summary::of(self.bytes)?),
+            Format::Other => Contents::Other,
+        })
+    }
+
+    pub(crate) fn describe(&self, contents: &Contents<'_>) -> Result<ImageInfo, Fault> {
+        let (kernels, debug) = match contents {
+            Contents::Object(object) => {
+                let mut names = object.sections().filter(|section| section.file_size() > 0);
+                let has_dwarf = names.any(|section| is_dwarf(section.name));
                 (
                     Some(object.kernel_count()?),
-                    if has_dwarf(&object) { DebugFormat::Dwarf } else { DebugFormat::None },
+                    if has_dwarf { DebugFormat::Dwarf } else { DebugFormat::None },
                 )
             }
-            Format::Spirv => {
-                let module = spirv::Summary::of(self.bytes)?;
-                (Some(module.kernels.len()), module.debug.into())
+            Contents::Spirv(module) => (Some(module.kernels.len()), module.debug.into()),
+            Contents::Bitcode(module) if !module.has_debug_info => (None, DebugFormat::None),
+            Contents::Bitcode(module) if module.asks_for_codeview && !module.asks_for_dwarf => {
+                (None, DebugFormat::CodeView)
             }
-            Format::Bitcode => match bitcode::Summary::of(self.bytes)? {
-                bitcode::Summary { has_debug_info: false, .. } => (None, DebugFormat::None),
-                bitcode::Summary { asks_for_codeview: true, .. } => (None, DebugFormat::CodeView),
-                _ => (None, DebugFormat::Dwarf),
-            },
-            Format::Other => (None, DebugFormat::None),
+            Contents::Bitcode(_) => (None, DebugFormat::Dwarf),
+            Contents::Other => (None, DebugFormat::None),
         };
+        let image = self.image;
         Ok(ImageInfo {
             file: image.place.file.to_string_lossy().into_owned(),
             member: image.place.member(),
             index: image.index,
-            format: format.name(),
+            format: Format::of(self.bytes).name(),
             target: image.target.clone(),
             size: image.size,
             offset: image.file_offset.map(|offset| format!("{offset:#x}")),
@@ -99,7 +118,7 @@ impl Subject<'_> {
     }
 
     /// The image as a code object, if it is one.
-    pub fn code_object(&self) -> Result<Option<CodeObject<'_>>, Fault> {
+    pub fn code_object(&self) -> Result<Option<CodeObject<'a>>, Fault> {
         Ok((self.format()? == Format::AmdgpuElf)
             .then(|| CodeObject::parse(self.bytes))
             .transpose()?)
@@ -120,13 +139,11 @@ pub(crate) fn checked_format(target: &str, bytes: &[u8]) -> Result<Format, Fault
     }
 }
 
-/// Call frames and symbols alone are no debug information.
-fn has_dwarf(object: &CodeObject<'_>) -> bool {
+/// Whether a section shows that there is DWARF. Call frames and symbols alone are none.
+pub(crate) fn is_dwarf(section: &[u8]) -> bool {
     const SECTIONS: [&str; 5] =
         [".debug_info", ".debug_line", ".zdebug_info", ".zdebug_line", ".debug_info.dwo"];
-    object.sections().any(|section| {
-        section.file_size() > 0 && SECTIONS.iter().any(|name| name.as_bytes() == section.name)
-    })
+    SECTIONS.iter().any(|name| name.as_bytes() == section)
 }
 
 /// The mangled names of an image's kernels.

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use gcnkit_container::{Format, spirv};
 use gcnkit_debuginfo::Sections;
 use gcnkit_debuginfo::info::Dwarf;
 use gcnkit_flow::Function;
@@ -80,12 +81,12 @@ pub struct NextWave {
     pub lds: u32,
 }
 
-/// A kernel argument, as in [`Argument`].
+/// A kernel argument, as in [`Argument`]. SPIR-V gives no offset, and no size for a handle.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[allow(missing_docs)]
 pub struct ArgumentInfo {
-    pub offset: u32,
-    pub size: u32,
+    pub offset: Option<u32>,
+    pub size: Option<u32>,
     pub kind: String,
     pub name: Option<String>,
     #[serde(rename = "type")]
@@ -95,7 +96,23 @@ pub struct ArgumentInfo {
 
 impl From<Argument> for ArgumentInfo {
     fn from(Argument { offset, size, kind, name, type_name, address_space }: Argument) -> Self {
-        Self { offset, size, kind, name, type_name, address_space }
+        Self { offset: Some(offset), size: Some(size), kind, name, type_name, address_space }
+    }
+}
+
+impl From<spirv::Parameter> for ArgumentInfo {
+    fn from(
+        spirv::Parameter { name, type_name, kind, address_space, size }: spirv::Parameter,
+    ) -> Self {
+        let (kind, address_space) = (kind.to_owned(), address_space.map(str::to_owned));
+        Self { offset: None, size, kind, name, type_name, address_space }
+    }
+}
+
+impl KernelInfo {
+    /// Whether it is still to be compiled for a GPU, and so has no registers to count.
+    pub fn is_spirv(&self) -> bool {
+        self.target.contains("spir")
     }
 }
 
@@ -160,23 +177,46 @@ impl Metric {
 }
 
 impl Subject<'_> {
-    /// The selected kernels of a code object; none for another kind of image.
+    /// The selected kernels of a code object or a SPIR-V module; none for another kind of image.
     pub fn kernels(&mut self, detail: Detail) -> Result<Vec<KernelInfo>, Fault> {
-        self.kernels_where(detail, |_| true)
+        match self.code_object()? {
+            Some(object) => self.kernels_where(object, detail, |_| true),
+            None if Format::of(self.bytes) == Format::Spirv => self.spirv_kernels(detail),
+            None => Ok(Vec::new()),
+        }
     }
 
-    /// Those of them that `keep` accepts.
+    /// A kernel of this image of which nothing more is known.
+    fn blank_kernel(&self) -> KernelInfo {
+        KernelInfo {
+            file: self.image.place.file.to_string_lossy().into(),
+            image: self.image.index,
+            target: self.image.target.as_str().into(),
+            ..KernelInfo::default()
+        }
+    }
+
+    fn spirv_kernels(&mut self, detail: Detail) -> Result<Vec<KernelInfo>, Fault> {
+        let (blank, mut kernels) = (self.blank_kernel(), spirv::kernels(self.bytes, detail.args)?);
+        kernels.retain(|kernel| self.wants(&kernel.name));
+        let describe = |spirv::Kernel { name, subgroup_size, parameters }| KernelInfo {
+            demangled: self.demangler.demangle(&name).unwrap_or(&name).to_owned(),
+            name,
+            wave_size: subgroup_size,
+            args: detail.args.then(|| parameters.into_iter().map(Into::into).collect()),
+            ..blank.clone()
+        };
+        Ok(kernels.into_iter().map(describe).collect())
+    }
+
+    /// The selected kernels of `object`, which is this image, that `keep` accepts.
     pub(crate) fn kernels_where(
         &mut self,
+        object: CodeObject<'_>,
         detail: Detail,
         keep: impl Fn(&gcnkit_object::KernelMetadata<'_>) -> bool,
     ) -> Result<Vec<KernelInfo>, Fault> {
-        if self.code_object()?.is_none() {
-            return Ok(Vec::new());
-        }
-        let (file, target): (Arc<str>, Arc<str>) =
-            (self.image.place.file.to_string_lossy().into(), self.image.target.as_str().into());
-        let object = CodeObject::parse(self.bytes)?;
+        let KernelInfo { file, target, .. } = self.blank_kernel();
         let mut kernels = object.kernels()?;
         kernels.retain(|kernel| keep(&kernel.metadata) && self.wants(&kernel.metadata.name));
         let describe = |kernel: gcnkit_object::Kernel<'_>| {

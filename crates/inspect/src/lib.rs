@@ -3,7 +3,8 @@
 //! A [`Query`] names inputs and selects in them. [`Query::run`] hands each selected image to a
 //! function as a [`Subject`], on all cores, and the results back in file order. A subject gives its
 //! [`ImageInfo`] and its [`KernelInfo`]s; [`size`], [`overview`] and [`diff`] are built on those.
-//! [`check`] applies the runtime's rules for loading code to whole folders.
+//! [`check`] applies the runtime's rules for loading code to whole folders, and [`audit`] finds
+//! what keeps host or device code from being debugged.
 //!
 //! ```
 //! use gcnkit_inspect::{Event, Query};
@@ -20,6 +21,7 @@
 //! # Ok::<(), gcnkit_inspect::Error>(())
 //! ```
 
+pub mod audit;
 pub mod check;
 pub mod diff;
 mod error;

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use serde::Serialize;
 
+use crate::image::Contents;
 use crate::{DebugFormat, Detail, Fault, ImageInfo, KernelInfo, Subject};
 
 /// How many of the worst spillers are kept.
@@ -48,10 +49,13 @@ impl Part {
         let spills = |kernel: &gcnkit_object::KernelMetadata<'_>| {
             kernel.vgpr_spills.max(kernel.sgpr_spills) > Some(0)
         };
-        Ok(Self {
-            info: subject.info()?,
-            spilling: subject.kernels_where(Detail::default(), spills)?,
-        })
+        let contents = subject.contents()?;
+        let info = subject.describe(&contents)?;
+        let spilling = match contents {
+            Contents::Object(object) => subject.kernels_where(object, Detail::default(), spills)?,
+            _ => Vec::new(),
+        };
+        Ok(Self { info, spilling })
     }
 }
 

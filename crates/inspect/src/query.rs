@@ -1,15 +1,15 @@
 //! Running a function over the selected images of some inputs.
 
-use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use gcnkit_container::{
     Bytes, Census, Found, Image, KpackReference, Mapped, Place, Selection, Walk,
 };
-use gcnkit_demangle::{Demangler, demangle};
+use gcnkit_demangle::Demangler;
+use gcnkit_output::ordered;
 
-use crate::image::kernel_names;
+use crate::filter::{Grade, Others};
 use crate::{Error, Fault, KernelFilter, Match};
 
 /// Inputs, and which of their images and kernels are wanted.
@@ -89,45 +89,98 @@ impl Survey {
     }
 }
 
+/// What became of a selected image on the walk.
+enum Step<R> {
+    Done(R),
+    /// It has no kernel with the exact name, so the work wasn't done.
+    Graded(Grade),
+}
+
 impl Query {
     /// Calls `work` on each selected image, on all cores, and `receive` on the results in file
     /// order. A selection that matches nothing is an error.
     pub fn run<R: Send, E: From<Error>>(
         &self,
         work: impl Fn(&mut Subject<'_>) -> Result<R, Fault> + Sync,
+        receive: impl FnMut(Event<R>) -> Result<(), E>,
+    ) -> Result<Survey, E> {
+        self.run_over(Walk::new(&self.inputs), work, receive)
+    }
+
+    /// An exact name wins, and whether there is one is known only at the end. So images that match
+    /// as a pattern wait until then, and the inputs are read once.
+    pub(crate) fn run_over<R: Send, E: From<Error>>(
+        &self,
+        walk: Walk,
+        work: impl Fn(&mut Subject<'_>) -> Result<R, Fault> + Sync,
         mut receive: impl FnMut(Event<R>) -> Result<(), E>,
     ) -> Result<Survey, E> {
-        let wanted = self.kernel.as_ref().map(|filter| (filter, self.best_match(filter)));
-        let work = |demangler: &mut Demangler, image: &Image, bytes: &Bytes| match wanted {
-            Some((filter, needed)) if filter.best_in(bytes, demangler)? < Some(needed) => Ok(None),
-            _ => work(&mut Subject { image, bytes, demangler, wanted }).map(Some),
+        let work = |demangler: &mut Demangler, image: &Image, bytes: &Bytes, needed| {
+            let wanted = self.kernel.as_ref().map(|filter| (filter, needed));
+            work(&mut Subject { image, bytes, demangler, wanted })
+        };
+        let step = |demangler: &mut Demangler, image: &Image, bytes: &Bytes| match self
+            .kernel
+            .as_ref()
+            .map(|filter| filter.grade(bytes, demangler))
+            .transpose()?
+        {
+            None | Some(Ok(Match::Exact)) => {
+                work(demangler, image, bytes, Match::Exact).map(Step::Done)
+            }
+            Some(grade) => Ok(Step::Graded(grade)),
         };
         let (mut survey, mut selected, mut matched) = (Survey::default(), false, false);
-        self.walk().map(&self.selection, Demangler::new, work, |mapped| {
+        let (mut waiting, mut others) = (Vec::new(), Others::default());
+        let mut deliver = |event, survey: &mut Survey| {
+            survey.is_incomplete |= matches!(event, Event::Broken(_));
+            receive(event)
+        };
+        walk.map(&self.selection, Demangler::new, step, |mapped| {
             if let Mapped::Selected(image, _) | Mapped::Skipped(image) = &mapped {
                 survey.images.add(image);
             }
             selected |= matches!(mapped, Mapped::Selected(..));
-            let event = match mapped {
-                Mapped::Selected(image, Ok(Some(result))) => Event::Result(image, result),
+            match mapped {
+                Mapped::Selected(image, Ok(Step::Done(result))) => {
+                    matched = true;
+                    waiting.clear();
+                    return deliver(Event::Result(image, result), &mut survey);
+                }
                 Mapped::Selected(image, Err(fault)) => {
-                    Event::Broken(Error::in_image(&image, fault))
+                    return deliver(Event::Broken(Error::in_image(&image, fault)), &mut survey);
                 }
-                Mapped::Error(error) => Event::Broken(error.into()),
-                Mapped::Selected(_, Ok(None)) | Mapped::Skipped(_) => return Ok(()),
-                Mapped::Other(found) => {
-                    survey.note(found);
-                    return Ok(());
+                Mapped::Error(error) => return deliver(Event::Broken(error.into()), &mut survey),
+                Mapped::Selected(image, Ok(Step::Graded(Ok(_)))) => {
+                    waiting.extend((!matched).then_some(image))
                 }
-            };
-            matched |= matches!(event, Event::Result(..));
-            survey.is_incomplete |= matches!(event, Event::Broken(_));
-            receive(event)
+                Mapped::Selected(_, Ok(Step::Graded(Err(names)))) => others.add(names),
+                Mapped::Skipped(_) => {}
+                Mapped::Other(found) => survey.note(found),
+            }
+            Ok(())
         })?;
+        let by_pattern = |demangler: &mut Demangler, image: &Image| {
+            let bytes = image.load()?;
+            let result = work(demangler, image, &bytes, Match::Pattern);
+            bytes.release();
+            Ok(Event::Result(image.clone(), result.map_err(|fault| Error::in_image(image, fault))?))
+        };
+        ordered::map(
+            waiting.chunk_by(Image::shares_stream_with),
+            Demangler::new,
+            |demangler, images| -> Vec<_> {
+                images
+                    .iter()
+                    .map(|image| by_pattern(demangler, image).unwrap_or_else(Event::Broken))
+                    .collect()
+            },
+            |events| events.into_iter().try_for_each(|event| deliver(event, &mut survey)),
+        )?;
         let why = match &self.kernel {
-            _ if matched || survey.is_incomplete => return Ok(survey),
+            _ if matched || !waiting.is_empty() || survey.is_incomplete => return Ok(survey),
             None if self.selection.is_everything() => return Ok(survey),
-            Some(filter) if selected => filter.why_nothing_matches(self),
+            Some(filter) if selected => filter.why_nothing_matches(&others),
             _ => survey
                 .why_empty()
                 .unwrap_or_else(|| survey.images.why_nothing_matches(&self.selection)),
@@ -138,53 +191,5 @@ impl Query {
     /// The inputs as they were named.
     pub fn name(&self) -> String {
         self.inputs.iter().map(|input| input.to_string_lossy()).collect::<Vec<_>>().join(", ")
-    }
-
-    fn walk(&self) -> Walk {
-        Walk::new(&self.inputs)
-    }
-
-    /// An exact name wins, and whether there is one is known only by looking through everything.
-    fn best_match(&self, filter: &KernelFilter) -> Match {
-        let grade =
-            |demangler: &mut Demangler, _: &Image, bytes: &Bytes| filter.best_in(bytes, demangler);
-        let stop_at_exact = |mapped| match mapped {
-            Mapped::Selected(_, Ok(Some(Match::Exact))) => Err(Match::Exact),
-            _ => Ok(()),
-        };
-        self.walk()
-            .map(&self.selection, Demangler::new, grade, stop_at_exact)
-            .err()
-            .unwrap_or(Match::Pattern)
-    }
-
-    pub(crate) fn kernels_present(&self) -> String {
-        const SHOWN: usize = 10;
-        let mut names = BTreeSet::new();
-        let list = |(): &mut (), _: &Image, bytes: &Bytes| {
-            kernel_names(bytes)
-                .unwrap_or_default()
-                .into_iter()
-                .map(String::from)
-                .collect::<Vec<_>>()
-        };
-        let has_more = self.walk().map(
-            &self.selection,
-            || (),
-            list,
-            |mapped| {
-                if let Mapped::Selected(_, found) = mapped {
-                    names.extend(found);
-                }
-                if names.len() > SHOWN { Err(()) } else { Ok(()) }
-            },
-        );
-        let shown: String =
-            names.iter().take(SHOWN).map(|name| format!("\n  {}", demangle(name))).collect();
-        match has_more {
-            _ if names.is_empty() => "there are none".to_owned(),
-            Ok(()) => format!("there are:{shown}"),
-            Err(()) => format!("there are, among others:{shown}"),
-        }
     }
 }

@@ -66,7 +66,9 @@ fn read_pdb(
 
 /// A name that is mangled in Microsoft's way, as `llvm-symbolizer` spells it.
 pub(super) fn demangle(name: &str) -> Option<String> {
-    let spell = |flags| undname::demangle(name, flags | Flags::NO_ACCESS_SPECIFIER | Flags::NO_MEMBER_TYPE).ok();
+    let spell = |flags| {
+        undname::demangle(name, flags | Flags::NO_ACCESS_SPECIFIER | Flags::NO_MEMBER_TYPE).ok()
+    };
     if !name.starts_with('?') || name.len() > LONGEST_NAME {
         return None;
     }

@@ -16,6 +16,7 @@ const COMPILE_UNIT: u64 = 20;
 const STRINGS: u64 = 35;
 /// The operand of a compile unit that is 0 for `NoDebug`.
 const EMISSION_KIND: usize = 8;
+const FULL_DEBUG: u64 = 1;
 
 /// The bitstream is cut off or malformed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -36,6 +37,10 @@ pub struct Summary {
     pub has_debug_info: bool,
     /// Whether the module asks for that as CodeView.
     pub asks_for_codeview: bool,
+    /// Whether it names a version of DWARF, as one that asks only for CodeView doesn't.
+    pub asks_for_dwarf: bool,
+    /// Whether that information is more than line tables.
+    pub has_variables: bool,
 }
 
 impl Summary {
@@ -57,9 +62,14 @@ impl Summary {
                 self.processor = text().split_once("target-cpu\0").and_then(value);
             }
             (METADATA_BLOCK, COMPILE_UNIT) => {
-                self.has_debug_info |= *record.operands.get(EMISSION_KIND)? != 0
+                let kind = *record.operands.get(EMISSION_KIND)?;
+                self.has_debug_info |= kind != 0;
+                self.has_variables |= kind == FULL_DEBUG;
             }
-            (METADATA_BLOCK, STRINGS) => self.asks_for_codeview |= has_string(record, b"CodeView")?,
+            (METADATA_BLOCK, STRINGS) => {
+                self.asks_for_codeview |= has_string(record, b"CodeView")?;
+                self.asks_for_dwarf |= has_string(record, b"Dwarf Version")?;
+            }
             _ => {}
         }
         Some(())

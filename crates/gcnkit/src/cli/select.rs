@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow, bail};
 use gcnkit::container::{Census, Found, Image, Input, Selection, TargetFilter};
 use gcnkit::inspect::{KernelFilter, Query};
 
@@ -89,18 +89,8 @@ impl ImageFlags {
             bail!("{}: {}", file.display(), all.why_nothing_matches(&selection));
         }
         if let Some(kernel) = kernel {
-            picked = kernel.images_with_match(picked);
-            if picked.is_empty() {
-                bail!(
-                    "{}: {}",
-                    file.display(),
-                    kernel.why_nothing_matches(&Query {
-                        inputs: vec![file.to_owned()],
-                        selection,
-                        kernel: None
-                    })
-                );
-            }
+            let matching = kernel.images_with_match(picked);
+            picked = matching.map_err(|why| anyhow!("{}: {why}", file.display()))?;
         }
         if picked.len() > 1 {
             let mut candidates = Census::default();

@@ -64,7 +64,9 @@ impl Change {
 
 impl Diff {
     /// Pairs the kernels of two builds and compares them.
-    pub fn new(old: Vec<KernelInfo>, new: Vec<KernelInfo>) -> Self {
+    pub fn new(mut old: Vec<KernelInfo>, mut new: Vec<KernelInfo>) -> Self {
+        // SPIR-V has no figures to compare, and a baseline needn't list it.
+        [&mut old, &mut new].into_iter().for_each(|side| side.retain(|kernel| !kernel.is_spirv()));
         let pairing::Pairs { pairs: mut changed, removed, mut added } = pairing::pair(old, new);
         let paired = changed.len();
         changed.retain(|change| change.is_renamed() || change.metrics().next().is_some());

@@ -169,7 +169,12 @@ impl<'a> Module<'a> {
             // Of several lines at one offset, the first gets that byte and the last the rest.
             let (first, end) = (offset.max(taken), end.max(offset.saturating_add(1)).min(size));
             if first < end {
-                self.rows.push(Row { range: range(start.plus(first.into()), end - first), file, line, column });
+                self.rows.push(Row {
+                    range: range(start.plus(first.into()), end - first),
+                    file,
+                    line,
+                    column,
+                });
                 taken = end;
             }
         }

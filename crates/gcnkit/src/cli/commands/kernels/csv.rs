@@ -41,10 +41,13 @@ fn inert(text: &str) -> Cow<'_, str> {
 
 impl<'a> From<&'a KernelInfo> for Row<'a> {
     fn from(kernel: &'a KernelInfo) -> Self {
+        let known = |bytes: Option<u32>| bytes.map_or("?".to_owned(), |bytes| bytes.to_string());
         let args = kernel.args.as_ref().map(|args| {
             let each: Vec<_> = args
                 .iter()
-                .map(|arg| format!("{}:{}:{}", arg.offset, arg.size, one_line(&arg.kind)))
+                .map(|arg| {
+                    format!("{}:{}:{}", known(arg.offset), known(arg.size), one_line(&arg.kind))
+                })
                 .collect();
             each.join(" ")
         });

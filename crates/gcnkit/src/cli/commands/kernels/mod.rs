@@ -157,7 +157,7 @@ pub fn run(args: Args, console: &mut Console) -> Result<Status> {
         printer.list.finish(&mut console.out)?;
     } else if printer.pieces == 0 && survey.images.count() > 0 && !survey.is_incomplete {
         console.note(format_args!(
-            "{}: no AMDGPU code object with a kernel; `gcnkit ls` shows what is there",
+            "{}: no AMDGPU code object or SPIR-V module with a kernel; `gcnkit ls` shows what is there",
             query.name()
         ));
     } else {

@@ -21,7 +21,8 @@ const COLUMNS: &[&str] = &[
 
 pub fn render(kernels: &[KernelInfo], layout: Layout) -> Rendered {
     let has_files = kernels.windows(2).any(|pair| pair[0].file != pair[1].file);
-    let has_agprs = kernels.iter().any(|kernel| kernel.agprs != Some(0));
+    let has_agprs = kernels.iter().any(|kernel| kernel.agprs != Some(0) && !kernel.is_spirv());
+    let is_all_spirv = kernels.iter().all(KernelInfo::is_spirv);
     let mut table = Table::new(COLUMNS);
     for kernel in kernels {
         table.cell(if has_files { &kernel.file } else { "" });
@@ -30,27 +31,15 @@ pub fn render(kernels: &[KernelInfo], layout: Layout) -> Rendered {
         } else {
             table.cell("").cell("");
         }
-        table.number::<u32>(kernel.vgprs);
-        if has_agprs {
-            table.number::<u32>(kernel.agprs)
+        if is_all_spirv {
+            // No column of figures has anything to say, but for a required sub-group size.
+            (0..6).for_each(|_| _ = table.cell(""));
+            table.cell(kernel.wave_size.map(|lanes| lanes.to_string()).unwrap_or_default());
+            table.cell("").cell("").cell("");
         } else {
-            table.cell("")
-        };
-        table.number::<u32>(kernel.sgprs);
-        match (kernel.vgpr_spills, kernel.sgpr_spills) {
-            (Some(0), Some(0)) => table.cell("0"),
-            (Some(vector), Some(scalar)) => table.cell(format!("{vector}v+{scalar}s")),
-            (either, other) => table.number::<u32>(either.or(other)),
-        };
-        table.number::<u32>(kernel.lds);
-        match kernel.scratch {
-            Some(fixed) if kernel.dynamic_stack => table.cell(format!("{fixed}+stack")),
-            scratch => table.number::<u32>(scratch),
-        };
-        for figure in [kernel.wave_size, kernel.code_size, kernel.occupancy] {
-            table.number::<u32>(figure);
+            figures(&mut table, kernel, has_agprs);
         }
-        table.cell(limit(kernel)).cell(&kernel.demangled);
+        table.cell(&kernel.demangled);
         if let Some(waves) = kernel.occupancy_with_lds_rounding {
             table.note(format!(
                 "the hardware rounds LDS up, which lowers the occupancy to {}",
@@ -70,6 +59,30 @@ pub fn render(kernels: &[KernelInfo], layout: Layout) -> Rendered {
             .for_each(|line| table.note(line));
     }
     table.render(layout.width)
+}
+
+fn figures(table: &mut Table, kernel: &KernelInfo, has_agprs: bool) {
+    table.number::<u32>(kernel.vgprs);
+    if has_agprs {
+        table.number::<u32>(kernel.agprs)
+    } else {
+        table.cell("")
+    };
+    table.number::<u32>(kernel.sgprs);
+    match (kernel.vgpr_spills, kernel.sgpr_spills) {
+        (Some(0), Some(0)) => table.cell("0"),
+        (Some(vector), Some(scalar)) => table.cell(format!("{vector}v+{scalar}s")),
+        (either, other) => table.number::<u32>(either.or(other)),
+    };
+    table.number::<u32>(kernel.lds);
+    match kernel.scratch {
+        Some(fixed) if kernel.dynamic_stack => table.cell(format!("{fixed}+stack")),
+        scratch => table.number::<u32>(scratch),
+    };
+    for figure in [kernel.wave_size, kernel.code_size, kernel.occupancy] {
+        table.number::<u32>(figure);
+    }
+    table.cell(limit(kernel));
 }
 
 /// What limits the occupancy, and how much must go to gain a wave: `vgprs -5`.
@@ -95,6 +108,8 @@ fn describe(
         .flatten()
         .cloned()
         .collect();
+    let [offset, size] =
+        [offset, size].map(|known| known.map_or("-".to_owned(), |bytes| bytes.to_string()));
     format!("arg {index:<2}  offset {offset:<4}  size {size:<3}  {}", words.join(" "))
 }
 
