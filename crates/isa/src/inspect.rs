@@ -320,6 +320,8 @@ impl Instruction {
         match (slot.role, effects.class) {
             (Role::Source, _) if form.is(traits::SWAPS) => Access::ReadWrite,
             (Role::Source, _) | (Role::Data, Class::Store) => Access::Read,
+            // The register of `s_setreg_b32` is in the field of a result.
+            (Role::Result, _) if effects.destination == Access::Read => Access::Read,
             (Role::Result, _) => Access::Write,
             (Role::Data, Class::Atomic) if ["glc", "sc0", "th"].into_iter().any(is_set) => {
                 Access::ReadWrite

@@ -27,6 +27,8 @@ pub struct KernelMetadata<'a> {
     pub lds: Option<u32>,
     /// Bytes of scratch for each lane, without any dynamic stack.
     pub scratch: Option<u32>,
+    /// Bytes of arguments, the hidden ones included.
+    pub kernarg_size: Option<u32>,
     /// Lanes of a wave.
     pub wave_size: Option<u32>,
     /// The most lanes that a work-group may have.
@@ -169,6 +171,9 @@ impl<'a> KernelMetadata<'a> {
             }
             b".private_segment_fixed_size" | b"PrivateSegmentFixedSize" => {
                 self.scratch = Some(tokens.number()?)
+            }
+            b".kernarg_segment_size" | b"KernargSegmentSize" => {
+                self.kernarg_size = Some(tokens.number()?)
             }
             b".wavefront_size" | b"WavefrontSize" => self.wave_size = Some(tokens.number()?),
             b".max_flat_workgroup_size" | b"MaxFlatWorkGroupSize" => {
