@@ -50,6 +50,9 @@ pub struct Options {
     pub definitions: Vec<(String, i64)>,
     /// Describes the source itself in DWARF, unless it has line information of its own.
     pub debug: bool,
+    /// With [`Options::debug`], describes the source even so, and sets its own debug information
+    /// aside. For tools that point at the lines of the assembly.
+    pub replaces_debug: bool,
     /// What that description gives as its producer, if not this assembler.
     pub producer: Option<String>,
     /// Gives every function a frame in `.debug_frame`, and writes no `.eh_frame`. With

@@ -30,6 +30,9 @@ impl Assembler<'_> {
                 (at, _) => return Err(SyntaxError::new(at, "expected 'md5' or 'source'")),
             }
         }
+        if self.options.replaces_debug {
+            return Ok(());
+        }
         if self.source_files.take().is_some() {
             self.emitter.forget_source();
         }
@@ -73,6 +76,9 @@ impl Assembler<'_> {
                     return Err(SyntaxError::new(at, "unknown sub-directive in '.loc' directive"));
                 }
             }
+        }
+        if self.options.replaces_debug {
+            return Ok(());
         }
         blame(at, self.emitter.location(location))
     }

@@ -53,6 +53,9 @@ impl Assembler<'_> {
 
     pub(super) fn section(&mut self, statement: &mut Statement, is_pushed: bool) -> Result {
         let (mut section, mut number) = (Section::named(name(&mut statement.cursor)?), 0);
+        if self.options.replaces_debug && section.name.starts_with(b".debug_") {
+            section.name.splice(..0, *b".replaced");
+        }
         let mut has_flags = statement.cursor.eat(b',');
         if has_flags && is_pushed && statement.cursor.peek() != b'"' {
             number = self.bounded(statement, "a subsection")?;
