@@ -47,7 +47,7 @@ pub struct Args {
     frame_augmentation: String,
 }
 
-fn definition(text: &str) -> Result<(String, i64), &'static str> {
+pub(super) fn definition(text: &str) -> Result<(String, i64), &'static str> {
     let whole = if text.contains('=') { text.into() } else { format!("{text}=1") };
     gcnkit_asm::parse_definition(&whole).ok_or("expected a name, then = and an integer")
 }

@@ -1,14 +1,143 @@
-//! `gcnkit lint`.
+//! `gcnkit lint`: faults in machine code and in assembly source.
 
-use anyhow::{Result, bail};
+mod render;
 
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use gcnkit::container::{Cause, Format, Input};
+use gcnkit::inspect::{KernelFilter, Query, Subject};
+use gcnkit::lint::{Options, RULES, Report, Rule};
+use gcnkit::object::{self, CodeObject};
+use gcnkit::target::Device;
+use render::{Origin, Printer};
+
+use super::assemble::definition;
 use crate::cli::console::{Console, Status};
+use crate::cli::scan::{note_if_empty, scan};
+use crate::cli::select::Inputs;
 
-/// Not implemented
+/// Find missing waits, hazards and register faults in machine code or assembly source
 #[derive(clap::Args)]
-#[command(hide = true)]
-pub struct Args {}
+pub struct Args {
+    /// Don't report these rules
+    #[arg(long, value_name = "RULE", value_delimiter = ',', value_parser = rule_parser())]
+    allow: Vec<&'static Rule>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    inputs: Inputs,
+    #[command(flatten)]
+    source: SourceFlags,
+}
 
-pub fn run(_: Args, _: &mut Console) -> Result<Status> {
-    bail!("`lint` is not implemented")
+#[derive(clap::Args)]
+#[command(next_help_heading = "Assembly source")]
+struct SourceFlags {
+    /// Look for included files there too
+    #[arg(short = 'I', value_name = "DIR")]
+    include: Vec<PathBuf>,
+    /// Give a symbol an integer value; NAME alone gives it 1
+    #[arg(short = 'D', value_name = "NAME=VALUE", value_parser = definition)]
+    define: Vec<(String, i64)>,
+    /// Target features, such as +wavefrontsize64
+    #[arg(long, value_name = "+A,-B", allow_hyphen_values = true)]
+    features: Option<String>,
+}
+
+fn rule_parser() -> impl TypedValueParser<Value = &'static Rule> {
+    let names = RULES.iter().map(|rule| PossibleValue::new(rule.name).help(rule.summary));
+    PossibleValuesParser::new(names).try_map(|name| Rule::by_name(&name).ok_or("no such rule"))
+}
+
+pub fn run(args: Args, console: &mut Console) -> Result<Status> {
+    let mut query = args.inputs.query();
+    let (sources, binaries) = query.inputs.drain(..).partition::<Vec<_>, _>(|path| is_source(path));
+    query.inputs = binaries;
+    let mut printer = Printer::new(args.json);
+    for path in &sources {
+        let name = if path == Path::new("-") { "<stdin>".into() } else { path.to_string_lossy() };
+        let checked = assemble(path, &name, &args.source, &query, console).and_then(|object| {
+            let report = check(&object, &args.allow, query.kernel.as_ref())?;
+            if let Some(filter) = &query.kernel {
+                ensure!(report.functions > 0, "no kernel matches `{filter}`");
+            }
+            Ok(report)
+        });
+        match checked {
+            Ok(report) => printer.print(&mut console.out, &Origin::source(&name), report)?,
+            Err(error) => console.error(format_args!("{name}: {error:#}")),
+        }
+    }
+    if !query.inputs.is_empty() {
+        let work = |subject: &mut Subject<'_>| match Format::of(subject.bytes) {
+            Format::AmdgpuElf => Ok(Ok(check(subject.bytes, &args.allow, query.kernel.as_ref())?)),
+            other => Ok(Err(other)),
+        };
+        let survey = scan(&query, console, work, |out, image, checked| {
+            match checked {
+                Ok(report) => printer.print(out, &Origin::image(&image), report)?,
+                Err(format) => printer
+                    .pass_over(format_args!("{image} is {}, not machine code", format.name())),
+            }
+            Ok(())
+        })?;
+        note_if_empty(&query, &survey, console);
+    }
+    Ok(printer.finish(console)?)
+}
+
+/// Whether the file is text that no container reads.
+fn is_source(path: &Path) -> bool {
+    let Ok(input) = Input::open(path) else { return false };
+    let is_text = || {
+        let bytes = input.bytes();
+        encoding_rs::Encoding::for_bom(bytes).is_some()
+            || !bytes.iter().take(4096).any(|&byte| byte == 0)
+    };
+    let is_unknown = || matches!(input.walk().next(), Some(Err(error)) if matches!(error.cause, Cause::Unrecognised));
+    !path.is_dir() && is_text() && is_unknown()
+}
+
+fn assemble(
+    path: &Path,
+    name: &str,
+    flags: &SourceFlags,
+    query: &Query,
+    console: &mut Console,
+) -> Result<Vec<u8>> {
+    ensure!(query.selection.image.is_none(), "assembly source has no images for --image to pick");
+    let gpu = query.selection.gpu.as_ref().map(ToString::to_string);
+    let gpu =
+        gpu.map(|gpu| gpu.parse().or_else(|_| gpu.parse().map(|product: Device| product.target)));
+    let options = gcnkit::asm::Options {
+        gpu: gpu.transpose().context("--gpu")?,
+        features: flags.features.clone().unwrap_or_default(),
+        include_dirs: flags.include.clone(),
+        definitions: flags.define.clone(),
+        debug: true,
+        replaces_debug: true,
+        ..Default::default()
+    };
+    let outcome = gcnkit::asm::assemble(name, Input::open(path)?.bytes(), &options);
+    outcome.diagnostics.iter().try_for_each(|diagnostic| write!(console.err, "{diagnostic}"))?;
+    let Some(object) = outcome.output else { bail!("it doesn't assemble, so it was not checked") };
+    Ok(object)
+}
+
+fn check(
+    bytes: &[u8],
+    allowed: &[&'static Rule],
+    filter: Option<&KernelFilter>,
+) -> Result<Report, object::Error> {
+    let Some(filter) = filter else {
+        return gcnkit::lint::lint(bytes, &Options { allowed, only: None });
+    };
+    let names =
+        CodeObject::parse(bytes)?.kernel_names()?.filter_map(|name| str::from_utf8(name).ok());
+    let names: Vec<_> = filter.keep(names, |name| name).into_iter().map(str::as_bytes).collect();
+    gcnkit::lint::lint(bytes, &Options { allowed, only: Some(&names) })
 }

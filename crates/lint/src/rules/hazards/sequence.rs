@@ -1,0 +1,129 @@
+//! Follows each [`Sequence`] forward, with a bit for each scalar register.
+
+use gcnkit_flow::Reg;
+use gcnkit_isa::RegisterFile;
+
+use super::distance::look_back;
+use super::{Sequence, Side, each_bit};
+use crate::Finding;
+use crate::code::{Code, Knowledge};
+use crate::op::Op;
+use crate::rules::ALU_HAZARD;
+use crate::traits::CALL;
+
+/// The most sequences that one GPU has.
+pub const MOST_ROWS: usize = 8;
+
+/// A bit for each scalar register, by its operand code.
+type Scalars = u128;
+
+/// How far a sequence has got, for each register.
+#[derive(Clone, Copy, Default, PartialEq)]
+struct Progress {
+    /// Past the first instruction of three.
+    armed: Scalars,
+    /// Only the last instruction is still to come.
+    open: Scalars,
+}
+
+impl Knowledge for [Progress; MOST_ROWS] {
+    fn join(&mut self, other: &Self) -> bool {
+        let before = *self;
+        for (ours, theirs) in self.iter_mut().zip(other) {
+            *ours = Progress { armed: ours.armed | theirs.armed, open: ours.open | theirs.open };
+        }
+        before != *self
+    }
+}
+
+impl Sequence {
+    /// The registers with which `op` is `side`: all, if the sides needn't share any.
+    fn registers(&self, side: &Side, op: &Op) -> Scalars {
+        if !side.fits(op) {
+            return 0;
+        }
+        if !self.is_linked {
+            return Scalars::MAX;
+        }
+        let registers = side.registers(op).map(|used| used.register);
+        registers.filter(|register| register.file != RegisterFile::Trap).fold(0, |all, register| {
+            let run: Scalars = (1 << register.count.min(32)) - 1;
+            all | run.checked_shl(register.index.into()).unwrap_or(0)
+        })
+    }
+
+    /// Returns the registers with which `op` completes the sequence.
+    fn advance(&self, op: &Op, progress: &mut Progress) -> Scalars {
+        const EVEN: Scalars = Scalars::MAX / 3;
+        let is_any = |sides: &[Side]| sides.iter().any(|side| side.fits(op));
+        let mut hit = 0;
+        if progress.open != 0 {
+            hit = progress.open & self.registers(&self.then, op);
+            // Going on as if the cure were there gives one finding for one missing cure.
+            if hit != 0 || is_any(self.ended_by) {
+                progress.open = 0;
+            }
+            self.released_by.iter().for_each(|side| progress.open &= !self.registers(side, op));
+        }
+        let first = self.registers(&self.first, op);
+        let Some(middle) = &self.middle else {
+            progress.open |= first;
+            return hit;
+        };
+        if is_any(self.disarmed_by) {
+            progress.armed = 0;
+        }
+        // The hardware tracks aligned pairs of registers.
+        progress.armed |= first | (first & EVEN) << 1 | first >> 1 & EVEN;
+        progress.open |= progress.armed & self.registers(middle, op);
+        hit
+    }
+}
+
+pub fn check(code: &Code<'_>) -> Vec<Finding> {
+    let rows = &code.tables.sequences;
+    let is_wave64 = code.unit.function.isa.wave_size() == 64;
+    let applies = |row: &&Sequence| {
+        (is_wave64 || !row.only_wave64)
+            && row.first.is & code.traits != 0
+            && row.then.is & code.traits != 0
+    };
+    let active = super::mask(rows.iter().map(applies));
+    if active == 0 {
+        return Vec::new();
+    }
+    let start = [Progress::default(); MOST_ROWS];
+    let hits = code.flow((start, start), |step, all, hits| {
+        let op = code.ops[step];
+        for index in each_bit(active & u64::from(op.parts.sequences)) {
+            let hit = rows[index].advance(op, &mut all[index]);
+            if hit != 0 {
+                hits.push((step, rows[index], hit));
+            }
+        }
+        if op.is(CALL) {
+            all.iter_mut().for_each(|progress| progress.open = 0);
+        }
+    });
+    hits.into_iter().map(|(step, row, hit)| describe(code, step, row, hit)).collect()
+}
+
+fn describe(code: &Code<'_>, step: usize, row: &Sequence, hit: Scalars) -> Finding {
+    /// How many instructions are searched for the one to show.
+    const LONGEST_SEARCH: usize = 4096;
+    let number = hit.trailing_zeros();
+    let opener = row.middle.as_ref().filter(|_| row.is_linked).unwrap_or(&row.first);
+    let (mut cause, mut searched) = (None, 0);
+    look_back(code, (code.graph.block_of(step), step), (), |(), earlier| {
+        let op = code.ops[earlier];
+        if cause.is_none() && row.registers(opener, op) >> number & 1 != 0 {
+            cause = Some(earlier);
+        }
+        searched += 1;
+        cause.is_none()
+            && searched < LONGEST_SEARCH
+            && !row.ended_by.iter().any(|side| side.fits(op))
+    });
+    let message = row.message.replace("{}", &Reg::scalar(number as u8).to_string());
+    code.finding(ALU_HAZARD, (step, cause), message, format!("insert `{}` before it", row.cure))
+}
