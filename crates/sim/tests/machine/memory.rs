@@ -19,6 +19,7 @@ const ACCESSES: &[(&str, &str, u32)] = &[
     ("gfx90a", "v_mov_b32 v3, 0; ds_write_b32 v3, v3; ds_add_rtn_u32 v2, v3, v1", 4),
     ("gfx90a", "ds_write_b32 v1, v2; ds_cmpst_b32 v1, v2, v0; ds_read_b32 v2, v1", 2),
     ("gfx1100", "ds_store_b32 v1, v2; ds_cmpstore_b32 v1, v0, v2; ds_load_b32 v2, v1", 2),
+    ("gfx1100", "ds_store_b32 v1, v0; ds_storexchg_rtn_b32 v2, v1, v1", 2),
     ("gfx90a", "global_atomic_dec v1, v0, s[0:1]; global_atomic_swap v2, v1, v0, s[0:1] glc", 2),
     ("gfx942", "scratch_store_dword off, v0, off offset:6; scratch_load_ushort v2, off, off offset:6", 2),
     ("gfx1100", "scratch_store_b32 off, v0, off offset:8; s_mov_b64 s[4:5], src_private_base; \
