@@ -22,6 +22,18 @@ pub(crate) struct Region {
     depth: usize,
     /// What the containers in this file may still add up to.
     allowance: Arc<AtomicU64>,
+    /// The same for those that lie in this file or inflated buffer itself.
+    room: Arc<AtomicU64>,
+}
+
+/// Containers that don't overlap cover each of `bytes` at most once at each depth.
+fn room_in(bytes: &Bytes) -> Arc<AtomicU64> {
+    Arc::new(AtomicU64::new((bytes.len() as u64).saturating_mul(MAX_DEPTH as u64)))
+}
+
+/// Takes `size` from what is `left`, if there is that much.
+fn take(left: &AtomicU64, size: u64) -> bool {
+    left.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |left| left.checked_sub(size)).is_ok()
 }
 
 impl Region {
@@ -30,6 +42,7 @@ impl Region {
         let allowance = (bytes.len() as u64).saturating_mul(MAX_EXPANSION).max(FREE_EXPANSION);
         let allowance = Arc::new(AtomicU64::new(allowance));
         Self {
+            room: room_in(&bytes),
             bytes,
             place,
             offset: 0,
@@ -39,6 +52,12 @@ impl Region {
             depth: 0,
             allowance,
         }
+    }
+
+    /// This region with its limits unspent, so that one input can be walked any number of times.
+    pub fn afresh(self) -> Self {
+        let Self { allowance, room, .. } = Self::new(self.place.clone(), self.bytes.clone());
+        Self { allowance, room, ..self }
     }
 
     pub fn len(&self) -> u64 {
@@ -85,7 +104,8 @@ impl Region {
     /// `bytes` as what this region inflates to.
     pub fn inflated(&self, bytes: Bytes) -> Self {
         let density = self.density * self.len() as f64 / bytes.len().max(1) as f64;
-        Self { bytes, is_inflated: true, file_offset: None, density, ..self.clone() }
+        let room = room_in(&bytes);
+        Self { bytes, is_inflated: true, file_offset: None, density, room, ..self.clone() }
     }
 
     /// Another file, which this region names.
@@ -105,6 +125,9 @@ impl Region {
         if self.depth >= MAX_DEPTH {
             return Err(self.error(Cause::TooDeep));
         }
+        if !take(&self.room, self.len()) {
+            return Err(self.malformed("the container", "it overlaps too many others"));
+        }
         // Even an empty container takes time to open.
         self.spend(self.len() + 1024)?;
         Ok(Self { depth: self.depth + 1, ..self })
@@ -112,11 +135,7 @@ impl Region {
 
     /// Counts `size` bytes against the limit on expansion.
     pub fn spend(&self, size: u64) -> Result<(), Error> {
-        let left = |left: u64| left.checked_sub(size);
-        match self.allowance.fetch_update(Ordering::Relaxed, Ordering::Relaxed, left) {
-            Ok(_) => Ok(()),
-            Err(_) => Err(self.error(Cause::Bomb)),
-        }
+        if take(&self.allowance, size) { Ok(()) } else { Err(self.error(Cause::Bomb)) }
     }
 
     /// The stored bytes that `size` of these bytes stand for.

@@ -152,7 +152,7 @@ impl Walk {
     }
 
     pub(crate) fn of_input(input: Input) -> Self {
-        Self { pending: open_input(input).into(), next_index: 0, visitor: None }
+        Self { pending: open_input(Input(input.0.afresh())).into(), next_index: 0, visitor: None }
     }
 
     /// Tells `visitor`, in order, of the files that hold or describe host code, whether or not they

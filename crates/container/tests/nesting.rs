@@ -126,5 +126,11 @@ fn entries_that_share_their_bytes_cannot_multiply_the_work() {
         outer
     };
     let (images, errors) = walk((0..8).fold(bundle(&[("gfx90a", b"code")]), fan_out));
-    assert!(images.len() < 1_000_000 && errors[0].ends_with("more than 4096 times its size"));
+    assert!(images.len() < 20_000 && errors[0].ends_with("it overlaps too many others"));
+}
+
+#[test]
+fn each_walk_of_an_input_has_the_limits_to_itself() {
+    let input = Input::from_bytes("input", bundle(&[("gfx90a", b"code")]));
+    assert!((0..100).all(|_| input.walk().all(|found| found.is_ok())));
 }
