@@ -4,6 +4,7 @@ mod bench;
 mod conformance;
 mod isa;
 mod oracle;
+mod sweep;
 mod vectors;
 mod workbench;
 
@@ -17,6 +18,8 @@ enum Task {
     Conformance(conformance::Args),
     /// Time gcnkit and its peers side by side
     Bench(bench::Args),
+    /// Time every command on inputs of three sizes
+    Sweep(sweep::Args),
     /// Derive the instruction tables by probing llvm-mc
     Isa(isa::Args),
     /// Run a file of DWARF expression vectors through the evaluator
@@ -27,6 +30,7 @@ fn main() -> ExitCode {
     let outcome = match Task::parse() {
         Task::Conformance(args) => conformance::run(args),
         Task::Bench(args) => bench::run(args),
+        Task::Sweep(args) => sweep::run(args),
         Task::Isa(args) => isa::run(args),
         Task::Vectors(args) => vectors::run(args),
     };

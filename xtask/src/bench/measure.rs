@@ -10,15 +10,16 @@ use anyhow::{Context, Result, ensure};
 use super::{behind, copy};
 use crate::workbench::{Workbench, require};
 
-/// Runs are repeated for this long.
-const PATIENCE: Duration = Duration::from_millis(1500);
 const MAX_RUNS: usize = 200;
 
 /// What a command reads and writes besides its arguments.
 #[derive(Default)]
 pub struct Files {
     pub stdin: Option<PathBuf>,
+    /// A file or a folder.
     pub output: Option<PathBuf>,
+    /// The exit status that it must have.
+    pub status: i32,
 }
 
 pub struct Cost {
@@ -28,15 +29,24 @@ pub struct Cost {
     pub megabytes: u64,
 }
 
-/// The first run warms the page cache and gives the memory; the rest give the time.
-pub fn measure(command: &Command, files: &Files, workbench: &Workbench) -> Result<Cost> {
+/// The first run warms the page cache and gives the memory; the rest give the time, and are
+/// repeated for as long as `patience`.
+pub fn measure(
+    command: &Command,
+    files: &Files,
+    patience: Duration,
+    workbench: &Workbench,
+) -> Result<Cost> {
     require("/usr/bin/time", "time")?;
     let report = workbench.scratch("peak-memory");
     let report_name = report.to_str().context("the scratch folder's name isn't UTF-8")?;
-    time(behind(&["/usr/bin/time", "--format=%M", "--output", report_name], command), files)?;
+    time(
+        behind(&["/usr/bin/time", "--quiet", "--format=%M", "--output", report_name], command),
+        files,
+    )?;
     let kibibytes: u64 = fs::read_to_string(&report)?.trim().parse()?;
     let mut times = Vec::new();
-    while times.iter().sum::<Duration>() < PATIENCE && times.len() < MAX_RUNS {
+    while times.iter().sum::<Duration>() < patience && times.len() < MAX_RUNS {
         times.push(time(copy(command), files)?);
     }
     times.sort();
@@ -44,7 +54,11 @@ pub fn measure(command: &Command, files: &Files, workbench: &Workbench) -> Resul
 }
 
 fn time(mut command: Command, files: &Files) -> Result<Duration> {
-    files.output.iter().filter(|file| file.exists()).try_for_each(fs::remove_file)?;
+    match &files.output {
+        Some(folder) if folder.is_dir() => fs::remove_dir_all(folder)?,
+        Some(file) if file.exists() => fs::remove_file(file)?,
+        _ => {}
+    }
     let stdin =
         files.stdin.as_ref().map(File::open).transpose()?.map_or_else(Stdio::null, Stdio::from);
     // cargo sets a library path, which would slow every program's start.
@@ -52,6 +66,6 @@ fn time(mut command: Command, files: &Files) -> Result<Duration> {
     let start = Instant::now();
     let status = command.status().with_context(|| format!("can't run {command:?}"))?;
     let elapsed = start.elapsed();
-    ensure!(status.success(), "{command:?}: {status}");
+    ensure!(status.code() == Some(files.status), "{command:?}: {status}");
     Ok(elapsed)
 }

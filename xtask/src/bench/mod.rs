@@ -10,7 +10,7 @@ mod edit;
 mod isa;
 mod link;
 mod lint;
-mod measure;
+pub mod measure;
 mod objdump;
 mod readelf;
 mod run;
@@ -18,6 +18,7 @@ mod symbolize;
 
 use std::path::PathBuf;
 use std::process::Command;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
@@ -39,6 +40,9 @@ const AREAS: &[&[Job]] = &[
     edit::JOBS,
     lint::JOBS,
 ];
+
+/// Each command is run again and again for this long.
+const PATIENCE: Duration = Duration::from_millis(1500);
 
 pub struct Job {
     /// The command and its input, such as `objdump -d cub-gfx942.co`.
@@ -117,7 +121,8 @@ pub fn run(Args { setup }: Args) -> Result<()> {
     println!("|---|--:|---|--:|--:|--:|--:|--:|");
     for Job { name, goal, prepare } in jobs {
         let Race { ours, peers, files } = prepare(&workbench).context(name)?;
-        let measure = |command| measure::measure(command, &files, &workbench).context(name);
+        let measure =
+            |command| measure::measure(command, &files, PATIENCE, &workbench).context(name);
         let ours = measure(&ours)?;
         let peers = peers
             .iter()

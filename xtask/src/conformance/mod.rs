@@ -8,6 +8,7 @@ mod disasm;
 mod dwarf;
 pub mod edit;
 mod isa;
+mod limits;
 pub mod link;
 pub mod lint;
 mod mutants;
@@ -39,6 +40,7 @@ const AREAS: &[&[Check]] = &[
     codeview::CHECKS,
     edit::CHECKS,
     lint::CHECKS,
+    limits::CHECKS,
     mutants::CHECKS,
 ];
 

@@ -1,0 +1,174 @@
+//! Inputs with any amount of something that is limited.
+
+use std::io::{Cursor, Write};
+
+pub const SOUND: &[u8] = include_bytes!("../../../../fixtures/containers/co-v5.hsaco");
+
+const BUNDLE: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
+const ID: &[u8] = b"hipv4-amdgcn-amd-amdhsa--gfx90a";
+
+fn text(parts: &[(&str, u64)]) -> Vec<u8> {
+    parts.iter().flat_map(|(part, count)| part.repeat(*count as usize).into_bytes()).collect()
+}
+
+/// A bundle whose `count` entries are all `image`, and say that they have `size` bytes.
+fn bundle(count: u64, image: &[u8], size: u64) -> Vec<u8> {
+    let offset = BUNDLE.len() as u64 + 8 + count * (24 + ID.len() as u64);
+    let entry = [&[offset, size, ID.len() as u64].map(u64::to_le_bytes).concat(), ID].concat();
+    [BUNDLE, &count.to_le_bytes(), &entry.repeat(count as usize), image].concat()
+}
+
+/// `bundle`, compressed, and said to have `size` bytes. Only a small bundle's hash is checked.
+fn compressed(bundle: &[u8], size: u64) -> Vec<u8> {
+    let stream = zstd::encode_all(bundle, 1).expect("compressing in memory can't fail");
+    let header = [32 + stream.len() as u64, size, 0].map(u64::to_le_bytes).concat();
+    [b"CCOB\x03\0\x01\0", &header[..], &stream].concat()
+}
+
+/// A compressed bundle of one image. Unless `claim` is 0, the header gives that as a size.
+fn claiming(claim: u64, of_image: bool) -> Vec<u8> {
+    let image = [SOUND, &[0; 1 << 20]].concat();
+    let bundle = bundle(1, &image, if claim > 0 && of_image { claim } else { image.len() as u64 });
+    compressed(&bundle, bundle.len() as u64 + claim)
+}
+
+pub fn image_claiming(size: u64) -> Vec<u8> {
+    claiming(size, true)
+}
+
+pub fn bundle_claiming(size: u64) -> Vec<u8> {
+    claiming(size, false)
+}
+
+pub fn bundle_of(count: u64) -> Vec<u8> {
+    bundle(count, SOUND, SOUND.len() as u64)
+}
+
+/// Bundles of 100 entries, each of which is the whole of the next.
+pub fn overlapping_bundles(levels: u64) -> Vec<u8> {
+    (0..levels).fold(SOUND.to_vec(), |inner, _| bundle(100, &inner, inner.len() as u64))
+}
+
+/// An image of `size` bytes, nearly all zeros, in a zip file in a zip file.
+pub fn twice_zipped(size: u64) -> Vec<u8> {
+    let zipped = |member: Vec<u8>| -> zip::result::ZipResult<_> {
+        let mut zip = zip::ZipWriter::new(Cursor::new(Vec::new()));
+        zip.start_file("a", zip::write::SimpleFileOptions::default())?;
+        zip.write_all(&member)?;
+        Ok(zip.finish()?.into_inner())
+    };
+    let image = [SOUND, &vec![0; size as usize]].concat();
+    zipped(image).and_then(zipped).expect("compressing in memory can't fail")
+}
+
+pub fn nested_archives(depth: u64) -> Vec<u8> {
+    (0..depth).fold(SOUND.to_vec(), |member, _| {
+        [format!("!<arch>\n{:16}{:32}{:<10}`\n", "a/", 0, member.len()).into_bytes(), member]
+            .concat()
+    })
+}
+
+pub fn device(is_endless: u64) -> Vec<u8> {
+    ["sound.co", "/dev/zero"][is_endless as usize].into()
+}
+
+pub fn response_file(names_itself: u64) -> Vec<u8> {
+    ["-h sound.co", "@in"][names_itself as usize].into()
+}
+
+/// An empty zlib stream, behind a header that gives its `size`.
+pub fn section_claiming(size: u64) -> Vec<u8> {
+    format!(
+        ".section .debug_str,\"0x800\"\n.quad 1, {size}, 1\n.byte 0x78, 0x9c, 3, 0, 0, 0, 0, 1\n"
+    )
+    .into()
+}
+
+/// A note that holds a map with one key, under which lists nest.
+pub fn nested_metadata(depth: u64) -> Vec<u8> {
+    let start = ".section .note,\"a\",@note\n.p2align 2\n.long 7, 2f - 1f, 32\n.ascii \"AMDGPU\\0\\0\"\n\
+                 1: .byte 0x81, 0xa1, 'a'\n";
+    text(&[(start, 1), (".byte 0x91\n", depth), (".byte 0\n2: .p2align 2\n", 1)])
+}
+
+pub fn nested_macros(depth: u64) -> Vec<u8> {
+    format!(".macro m\nleft = left - 1\n.if left\nm\n.endif\n.endm\nleft = {depth}\nm\n").into()
+}
+
+pub fn repetitions(count: u64) -> Vec<u8> {
+    format!(".rept {count}\n// {:100}\n.endr\n", "").into()
+}
+
+pub fn filled_section(size: u64) -> Vec<u8> {
+    format!(".data\n.fill {size}, 1, 1\n").into()
+}
+
+pub fn parentheses(depth: u64) -> Vec<u8> {
+    text(&[(".long ", 1), ("(", depth), ("1", 1), (")", depth), ("\n", 1)])
+}
+
+pub fn operations(count: u64) -> Vec<u8> {
+    text(&[(".long a", 1), ("+a", count), ("\na = 1\n", 1)])
+}
+
+pub fn warnings(count: u64) -> Vec<u8> {
+    text(&[(".warning\n", count)])
+}
+
+pub fn empty_section(size: u64) -> Vec<u8> {
+    format!(".bss\n.zero {size}\n").into()
+}
+
+pub fn aligned_section(power: u64) -> Vec<u8> {
+    format!(".bss\n.p2align {power}\n.zero 1\n").into()
+}
+
+pub fn sections(count: u64) -> Vec<u8> {
+    (0..count).flat_map(|number| format!(".section s{number}\n.byte 0\n").into_bytes()).collect()
+}
+
+pub fn nested_name(depth: u64) -> Vec<u8> {
+    text(&[("_Z1f", 1), ("P", depth), ("i:\n", 1)])
+}
+
+pub fn long_line(length: u64) -> Vec<u8> {
+    text(&[(" ", length), ("0x0\n", 1)])
+}
+
+/// A unit of DWARF 4 with lexical blocks inside each other.
+pub fn nested_entries(depth: u64) -> Vec<u8> {
+    let start = ".section .debug_abbrev\n.byte 1, 0x11, 1, 0, 0, 2, 0xb, 1, 0, 0, 3, 0xb, 0, 0, 0, 0\n\
+                 .section .debug_info\n.long 2f - 1f\n1: .short 4\n.long 0\n.byte 8, 1\n";
+    text(&[
+        (start, 1),
+        (".byte 2\n", depth),
+        (".byte 3\n", 1),
+        (".byte 0\n", depth + 1),
+        ("2:\n", 1),
+    ])
+}
+
+pub fn remembered_states(depth: u64) -> Vec<u8> {
+    let start = ".cfi_sections .debug_frame\n.type f,@function\nf: .cfi_startproc\n";
+    text(&[
+        (start, 1),
+        (".cfi_remember_state\n", depth),
+        ("s_endpgm\n.cfi_endproc\n.size f, 4\n", 1),
+    ])
+}
+
+pub fn countdown(rounds: u64) -> Vec<u8> {
+    format!("constu {rounds}; lit1; minus; dup; bra -6").into()
+}
+
+pub fn parts(count: u64) -> Vec<u8> {
+    format!("regx s4; extend 8 {count}").into()
+}
+
+pub fn levels(count: u64) -> Vec<u8> {
+    text(&[("regx s4", 1), ("; extend 8 1", count)])
+}
+
+pub fn squarings(count: u64) -> Vec<u8> {
+    text(&[("push_lane", 1), ("; dup; mul", count)])
+}
