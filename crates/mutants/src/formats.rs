@@ -25,7 +25,7 @@ pub const FORMATS: &[Format] = &[
             "containers/*.so",
             "containers/*.whl",
         ]),
-        commands: &["ls {}", "{}", "size {} --by section", "check {} --gpu gfx1101"],
+        commands: &["ls {}", "{}", "size {} --by section", "check {} --gpu gfx1101", "audit {}"],
     },
     Format {
         name: "elf",
@@ -44,6 +44,7 @@ pub const FORMATS: &[Format] = &[
             "objdump -x -T -R -d {}",
             "disasm {}",
             "kernels {} --json",
+            "lint {} --json",
             "link {} --gc-sections --eh-frame-hdr -o {out}",
             "link {fixtures}/link/kernel.o {} --allow-multiple-definition -o {out}",
         ],
@@ -100,6 +101,7 @@ pub const FORMATS: &[Format] = &[
             "disasm {} --live",
             "cfi {} --derive",
             "kernels {} --spills",
+            "lint {}",
         ],
     },
     Format {
@@ -109,6 +111,7 @@ pub const FORMATS: &[Format] = &[
         commands: &[
             "as {} --gpu gfx90a -g -I {fixtures}/asm -I {fixtures}/link -o {out}",
             "mc -triple amdgcn-amd-amdhsa -mcpu gfx90a -show-encoding -I {fixtures}/asm {}",
+            "lint {.s} --gpu gfx90a -I {fixtures}/asm -I {fixtures}/link",
         ],
     },
     Format {
@@ -154,6 +157,49 @@ pub const FORMATS: &[Format] = &[
             "diff {fixtures}/baselines/v1.json {} --fail-on spills,occupancy",
             "locate {fixtures}/dwarf/clang23-gfx942-O2.co --state {}",
             "cfi {fixtures}/dwarf/clang23-gfx942-O2.co --state {}",
+        ],
+    },
+    Format {
+        name: "codeview",
+        focus: Sections(&[".debug$"]),
+        seeds: Files(&["containers/win-gcodeview*.obj", "containers/*.pdb", "containers/*pdb.dll"]),
+        commands: &[
+            "symbolize --obj {} 0x10 0x40 0x1010 0x1044 0x1100 __device_stub__saxpy",
+            "audit {}",
+        ],
+    },
+    Format {
+        name: "spirv",
+        focus: Binary,
+        seeds: Files(&["containers/*.spv"]),
+        commands: &["symbolize --obj {} 0x30 0x100 0x200 0x300 0x400 scale", "kernels {} --args"],
+    },
+    Format {
+        name: "simulator",
+        focus: Sections(&[".text", ".rodata"]),
+        seeds: Files(&["run/kernels-*"]),
+        commands: &[
+            "run {} --kernel fill --groups 2 --group-size 70 --limit 3000 --threads 1 u32:1 out:1024:{out}",
+            "run {} --kernel reverse --groups 1 --group-size 128 --lds 512 --limit 3000 out:512:{out} --profile",
+            "run {} --kernel recurse --groups 1 --group-size 4 --stack 2048 --limit 3000 i32:1 out:16:{out}",
+            "run {} --kernel linked --groups 1 --group-size 1 --stack 256 --limit 3000 i32:1 out:4:{out}",
+        ],
+    },
+    Format {
+        name: "launches",
+        focus: Binary,
+        seeds: Files(&["run/kernels-*"]),
+        commands: &[
+            "run {} --kernel fill --groups 1 --group-size 64 --limit 3000 u32:1 out:256:{out}",
+            "run {} --kernel recurse --groups 1 --group-size 2 --stack 2048 --limit 3000 i32:1 out:8:{out} --break descend --core {out}.core",
+        ],
+    },
+    Format {
+        name: "arrays",
+        focus: Text,
+        seeds: Files(&["run/*.npy"]),
+        commands: &[
+            "run {fixtures}/run/kernels-gfx942.co --kernel fill --groups 1 --group-size 2 u32:1 inout:{.npy}:{out}.npy",
         ],
     },
 ];

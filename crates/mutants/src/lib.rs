@@ -21,6 +21,9 @@ use std::{fs, io};
 pub use damage::Focus;
 pub use formats::FORMATS;
 
+/// The endings by which commands tell what a file is.
+const ENDINGS: [&str; 4] = ["", ".json", ".npy", ".s"];
+
 /// One kind of input.
 pub struct Format {
     /// What the fuzzer and the checks call it.
@@ -28,8 +31,8 @@ pub struct Format {
     /// Where a change is worth making.
     pub focus: Focus,
     seeds: Seeds,
-    /// `{}` is the input's path and `{text}` its contents. `{out}` is a path to write to, and
-    /// `{fixtures}` the folder.
+    /// `{}` is the input's path, `{.s}` a path with that ending, and `{text}` the contents. `{out}`
+    /// is a path to write to, and `{fixtures}` the folder.
     commands: &'static [&'static str],
 }
 
@@ -78,20 +81,27 @@ impl Format {
 
     /// Writes `bytes` into the folder `scratch`, and returns the arguments of each command to run.
     pub fn stage(&self, bytes: &[u8], scratch: &Path) -> io::Result<Vec<Vec<OsString>>> {
-        let input = scratch.join("input");
-        fs::write(&input, bytes)?;
-        let word = |word: &str| match word {
-            "{}" => input.clone().into(),
-            "{out}" => scratch.join("output").into(),
-            _ => match (word.strip_prefix("{fixtures}/"), word.split_once("{text}")) {
-                (Some(name), _) => fixtures().join(name).into(),
-                (_, Some((before, after))) => {
-                    // No argument can hold a NUL.
-                    let text = String::from_utf8_lossy(bytes).replace('\0', "");
-                    format!("{before}{text}{after}").into()
-                }
-                _ => word.into(),
-            },
+        let mut paths =
+            vec![("{out}".to_owned(), scratch.join("output")), ("{fixtures}".into(), fixtures())];
+        for ending in ENDINGS {
+            let (name, path) = (format!("{{{ending}}}"), scratch.join(format!("input{ending}")));
+            if self.commands.iter().any(|line| line.contains(&name)) {
+                fs::write(&path, bytes)?;
+                paths.push((name, path));
+            }
+        }
+        let word = |word: &str| match word.split_once("{text}") {
+            // No argument can hold a NUL.
+            Some((before, after)) => {
+                format!("{before}{}{after}", String::from_utf8_lossy(bytes).replace('\0', ""))
+                    .into()
+            }
+            None => paths
+                .iter()
+                .fold(word.to_owned(), |word, (name, path)| {
+                    word.replace(name, &path.to_string_lossy())
+                })
+                .into(),
         };
         Ok(self.commands.iter().map(|line| line.split(' ').map(word).collect()).collect())
     }
