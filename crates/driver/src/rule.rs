@@ -155,7 +155,8 @@ impl Toolchain {
         );
         let Some((level, flag)) = asked else {
             job.is_denied = ignored.is_some();
-            return job.why.push("no flag asks for debug information".to_owned());
+            let other = if job.is_denied { "other " } else { "" };
+            return job.why.push(format!("no {other}flag asks for debug information"));
         };
         job.level = level;
         job.why.push(format!("{} is the last flag that sets a level", flag.spelling()));

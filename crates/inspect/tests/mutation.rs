@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use gcnkit_inspect::size::By;
-use gcnkit_inspect::{Detail, Error, Event, Query, Subject, check};
+use gcnkit_inspect::{Detail, Error, Event, Query, Subject, audit, check};
 
 const ROUNDS: usize = 40;
 
@@ -48,6 +48,7 @@ fn mutated_fixtures_give_answers_or_errors() {
                 Ok::<_, Error>(())
             };
             query.run(read, count).unwrap();
+            audit::audit(&query, None, |_| {}).unwrap();
             check::check(&query.inputs, "gfx1101".parse().unwrap(), &mut drop);
         }
     }

@@ -52,13 +52,9 @@ impl Lookup<'_> {
                     .frames(address)
                     .map(|frame| self.entry(frame, address, !frame.is_inlined)),
             );
-        } else if self.symbolizer.is_codeview() && settings.style != Style::Gnu {
-            // Of a PDB, LLVM's style gives the line of the outermost call.
-            let outermost = self.symbolizer.frames(address).last();
-            entries.extend(outermost.map(|frame| self.entry(frame, address, true)));
         } else {
             // LLVM's style pairs the innermost line with the outermost name, and GNU's doesn't.
-            entries.push(self.innermost(address, settings.style != Style::Gnu));
+            entries.push(self.single(address, settings.style != Style::Gnu));
         }
         if let (true, Some(first)) = (settings.skip_line_zero, entries.first_mut()) {
             self.skip_line_zero(address, first);
@@ -77,7 +73,7 @@ impl Lookup<'_> {
             places = self.symbolizer.procedures_called(name.as_bytes());
         }
         for (start, _) in places.into_iter().filter(|&(_, size)| size == 0 || offset < size) {
-            let entry = self.innermost(start.plus(offset), true);
+            let entry = self.single(start.plus(offset), true);
             entries.extend(Some(entry).filter(|entry| {
                 entry.file.is_some() || is_native && !self.symbolizer.has_debug_info()
             }));
@@ -104,7 +100,13 @@ impl Lookup<'_> {
         Datum { symbol, declaration: declared.or_else(|| Some((symbol?.file?, 0))) }
     }
 
-    fn innermost(&self, address: Address, as_outermost: bool) -> Entry {
+    /// The one entry that stands for all the frames at `address`.
+    fn single(&self, address: Address, as_outermost: bool) -> Entry {
+        // From CodeView, LLVM gives the line of the outermost call along with its name.
+        if as_outermost && self.symbolizer.is_codeview() {
+            let frame = self.symbolizer.frames(address).last().unwrap_or_default();
+            return self.entry(frame, address, true);
+        }
         if self.settings.names == Names::None
             && self.settings.style == Style::Gnu
             && !self.settings.verbose

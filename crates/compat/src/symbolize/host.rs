@@ -91,3 +91,15 @@ fn after_convention(signature: &str) -> Option<&str> {
     });
     outermost.map(|(at, _)| &signature[at..]).find_map(|rest| rest.strip_prefix("__cdecl "))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::demangle;
+
+    #[test]
+    fn pointers_to_functions_keep_their_types() {
+        assert_eq!(demangle("?area@Box@@QEBAHXZ").unwrap(), "Box::area(void) const");
+        assert_eq!(demangle("?each@@YAXP6AHH@Z@Z").unwrap(), "each(int (__cdecl *)(int))");
+        assert_eq!(demangle("_Z1fv"), None);
+    }
+}

@@ -115,7 +115,8 @@ impl<'a> CoffObject<'a> {
             targets.sort_unstable_by_key(|&(offset, _)| offset);
             let placement = Placement::Relocated(Arc::from(targets));
             let contents = Reader::new(SYMBOLS, section.data().map_err(unreadable)?);
-            if !contents.is_empty() {
+            // Import libraries carry a note in an older form, which has no subsections.
+            if !contents.is_empty() && !matches!(contents.rest(), [1 | 2, 0, 0, 0, ..]) {
                 for subsection in each(signed(contents)?, next_subsection) {
                     let (kind, contents) = subsection?;
                     visit(kind, contents, &placement);

@@ -169,3 +169,21 @@ fn decode(
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The annotations are MSVC's, and the runs are as `llvm-pdbutil` lists them.
+    #[test]
+    fn a_length_with_an_advance_leaves_the_offset_at_its_start() {
+        let program = b"\x06\x02\x0c\x07\x8a\x7a\x06\x12\x03\x11\x0b\x2a\x06\x0b\x0c\x0a\x0f\x00";
+        let mut runs = Vec::new();
+        decode(Reader::new("", program), 0, 100, &mut runs).unwrap();
+        let runs: Vec<_> = runs.iter().map(|run| (run.start, run.end, run.line)).collect();
+        assert_eq!(
+            runs,
+            [(0xa7a, 0xa81, 101), (0xa8b, 0xa95, 110), (0xa95, 0xaa4, 111), (0xaa4, 0xaae, 106)]
+        );
+    }
+}

@@ -58,14 +58,20 @@ struct Walk<'a> {
 
 impl<'a> SpirvIndex<'a> {
     pub(super) fn read(&mut self, module: &'a [u8]) -> Result<(), BadInstruction> {
-        let mut walk = Walk::default();
+        let (mut walk, mut last_change) = (Walk::default(), 0);
         instructions(module).try_for_each(|instruction| {
             let (instruction, before) = (instruction?, walk.position);
             self.note(instruction, &mut walk)?;
             if walk.position != before {
                 let is_end = instruction.opcode == op::FUNCTION_END;
                 let start = if is_end { instruction.end() } else { instruction.offset } as u64;
-                self.runs.push(Run { start, position: walk.position });
+                // A scope and a line that change together make one position, with none between.
+                let joined = self.runs.pop_if(|_| !is_end && last_change == instruction.offset);
+                self.runs.push(Run {
+                    start: joined.map_or(start, |run| run.start),
+                    position: walk.position,
+                });
+                last_change = if is_end { 0 } else { instruction.end() };
             }
             Ok(())
         })

@@ -1,11 +1,11 @@
 //! `gcnkit audit`: the debug formats of host and device, and what is wrong with them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 
 use anyhow::Result;
 use gcnkit::driver::{Compiler, Format};
-use gcnkit::inspect::audit::{self, FileAudit, Finding, PdbAudit, PdbStatus};
+use gcnkit::inspect::audit::{self, FileAudit, Finding, ImageAudit, PdbAudit, PdbStatus};
 
 use crate::cli::console::{BAD, BOLD, Console, GOOD, JsonList, Status, Stream};
 use crate::cli::progress::Progress;
@@ -15,6 +15,8 @@ use crate::cli::table::{Table, counted, human_size, one_line};
 
 /// A finding names this many of its images or sources in text.
 const NAMED: usize = 4;
+/// With more members than this, a file's rows sum over them.
+const LISTED_MEMBERS: usize = 20;
 
 /// Show the debug formats of host and device, and what keeps either from being debugged
 ///
@@ -83,42 +85,45 @@ fn print(file: &FileAudit, out: &mut Stream) -> io::Result<()> {
     writeln!(out)
 }
 
-/// A row for each host file that matters, and for each set of like images in it.
+/// A row for each set of like host files, and of like images.
 fn binary_table(file: &FileAudit) -> Table {
-    let mut members: BTreeMap<_, (Vec<_>, BTreeMap<_, (usize, u64)>)> = BTreeMap::new();
-    for image in &file.images {
-        let (_, sets) = members.entry(&image.info.member).or_default();
-        let (count, size) =
-            sets.entry((&image.info.target, image.info.debug, image.level)).or_default();
-        (*count, *size) = (*count + 1, size.saturating_add(image.debug_size.unwrap_or(0)));
+    let holders: BTreeSet<_> = file.images.iter().map(|image| &image.info.member).collect();
+    let hosts = file.hosts.iter().filter(|host| {
+        host.format != Format::None || host.member.is_none() || holders.contains(&host.member)
+    });
+    let members: BTreeSet<_> =
+        hosts.clone().map(|host| &host.member).chain(holders.iter().copied()).collect();
+    let hosts =
+        hosts.map(|host| (&host.member, None, host.format.into(), host.level, host.debug_size));
+    let images = file.images.iter().map(|ImageAudit { info, level, debug_size, .. }| {
+        (
+            &info.member,
+            Some(&info.target),
+            <&str>::from(info.debug),
+            *level,
+            debug_size.unwrap_or(0),
+        )
+    });
+    let mut sets: BTreeMap<_, (usize, u64)> = BTreeMap::new();
+    for (member, target, format, level, bytes) in hosts.chain(images) {
+        let member = member.as_deref().filter(|_| members.len() <= LISTED_MEMBERS);
+        let (count, size) = sets.entry((member, target, format, level)).or_default();
+        (*count, *size) = (*count + 1, size.saturating_add(bytes));
     }
-    for host in &file.hosts {
-        if host.format != Format::None
-            || host.member.is_none()
-            || members.contains_key(&host.member)
+    let mut table = Table::new(&["code", ">count", "debug", "level", ">size", "in"]);
+    for ((member, target, format, level), (count, size)) in sets {
+        table
+            .cell(target.map_or("host", String::as_str))
+            .number(count)
+            .cell(format)
+            .cell(<&str>::from(level));
+        table
+            .cell(if size > 0 { human_size(size) } else { String::new() })
+            .cell(member.unwrap_or_default());
+        if let ([only], None) = (&file.hosts[..], target)
+            && let Some(PdbAudit { status: PdbStatus::Matches, found: Some(found), .. }) = &only.pdb
         {
-            members.entry(&host.member).or_default().0.push(host);
-        }
-    }
-    let size_of = |bytes| if bytes > 0 { human_size(bytes) } else { String::new() };
-    let mut table = Table::new(&["code", ">images", "debug", "level", ">size", "in"]);
-    for (member, (hosts, sets)) in members {
-        let member = member.as_deref().unwrap_or_default();
-        for host in hosts {
-            table
-                .cell("host")
-                .cell("")
-                .cell(host.format.to_string())
-                .cell(<&str>::from(host.level));
-            table.cell(size_of(host.debug_size)).cell(member);
-            if let Some(PdbAudit { status: PdbStatus::Matches, found: Some(found), .. }) = &host.pdb
-            {
-                table.note(format!("its PDB is {found}"));
-            }
-        }
-        for ((target, debug, level), (count, size)) in sets {
-            table.cell(target).number(count).cell(<&str>::from(debug)).cell(<&str>::from(level));
-            table.cell(size_of(size)).cell(member);
+            table.note(format!("its PDB is {found}"));
         }
     }
     table
