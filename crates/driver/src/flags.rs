@@ -9,6 +9,8 @@ pub(crate) enum Effect {
     Directives,
     Lines,
     Full,
+    /// Full information, which a later `-g0` doesn't undo.
+    Modules,
     /// Full information, tuned for a debugger; `true` for LLDB, which wants every type.
     Tuned(bool),
     /// Full information as DWARF, of this version or the default.
@@ -39,9 +41,10 @@ const SPELLINGS: &[(&[&str], Taken, Effect)] = &[
     (&["-gline-tables-only"], Taken::Both, Effect::Lines),
     (&["-g1", "-gmlt", "-ggdb1"], Taken::Gcc, Effect::Lines),
     (&["-g"], Taken::Both, Effect::Full),
-    (&["-g2", "-g3", "-gfull", "-gused", "-gmodules", "-gdwarf32", "-gdwarf64", "--debug"], Taken::Gcc, Effect::Full),
+    (&["-g2", "-g3", "-gfull", "-gused", "-gdwarf32", "-gdwarf64", "--debug"], Taken::Gcc, Effect::Full),
     (&["/Z7", "-Z7", "/Zi", "-Zi"], Taken::Cl, Effect::Full),
     (&["-ggdb", "-ggdb2", "-ggdb3", "-gsce", "-gdbx"], Taken::Gcc, Effect::Tuned(false)),
+    (&["-gmodules"], Taken::Gcc, Effect::Modules),
     (&["-glldb"], Taken::Gcc, Effect::Tuned(true)),
     (&["-gdwarf"], Taken::Both, Effect::Dwarf(None)),
     (&["-gdwarf-2"], Taken::Gcc, Effect::Dwarf(Some(2))),

@@ -142,10 +142,11 @@ impl Toolchain {
         let full = if self.compiler.is_intel() { Level::Limited } else { Level::Constructor };
         let ignores_lines = self.compiler == Compiler::Intel2025_3 && triple.is_spir();
         let asked = flags.last(|effect| match effect {
+            Effect::Off if flags.has(Effect::Modules).is_some() => Some(full),
             Effect::Off => Some(Level::None),
             Effect::Directives => Some(Level::LineDirectivesOnly),
             Effect::Lines => (!ignores_lines).then_some(Level::LineTablesOnly),
-            Effect::Full | Effect::Tuned(_) | Effect::Dwarf(_) => Some(full),
+            Effect::Full | Effect::Modules | Effect::Tuned(_) | Effect::Dwarf(_) => Some(full),
             Effect::CodeView => (!self.compiler.is_intel()).then_some(full),
             _ => None,
         });
@@ -161,6 +162,8 @@ impl Toolchain {
         job.level = level;
         job.why.push(format!("{} is the last flag that sets a level", flag.spelling()));
         if level == full {
+            let is_overruled = flag.effect() == Some(Effect::Off);
+            job.why.extend(is_overruled.then(|| "-gmodules keeps debug information on".to_owned()));
             job.level = extent_of_types(triple, flags).unwrap_or(full);
         }
         let is_optimised = flags.switch(Effect::Optimise) == Some(true)

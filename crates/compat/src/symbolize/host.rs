@@ -2,12 +2,8 @@
 
 use gcnkit_container::{Input, PDB_MAGIC};
 use gcnkit_symbolize::{CoffObject, Pdb, PdbReference, Symbolizer};
-use undname::Flags;
 
 use super::module::{leak, open};
-
-/// Compilers replace a longer name by its hash. The bound also keeps the recursion shallow.
-const LONGEST_NAME: usize = 4096;
 
 /// `None` for a file with no CodeView. An error is a whole message.
 pub(super) fn load(
@@ -61,45 +57,5 @@ fn read_pdb(
             "{place} is from another link: its ID is {id}, and the PE file needs {wanted}"
         )),
         _ => Symbolizer::of_pdb(pdb, base).map_err(named),
-    }
-}
-
-/// A name that is mangled in Microsoft's way, as `llvm-symbolizer` spells it.
-pub(super) fn demangle(name: &str) -> Option<String> {
-    let spell = |flags| {
-        undname::demangle(name, flags | Flags::NO_ACCESS_SPECIFIER | Flags::NO_MEMBER_TYPE).ok()
-    };
-    if !name.starts_with('?') || name.len() > LONGEST_NAME {
-        return None;
-    }
-    let short = spell(Flags::NO_CALLING_CONVENTION | Flags::NO_RETURN_TYPE)?;
-    // Those flags also cut the types of pointers to functions, which must stay whole.
-    let whole = short.contains("*)(").then(|| spell(Flags::empty())).flatten();
-    Some(whole.as_deref().and_then(after_convention).map_or(short, str::to_owned))
-}
-
-/// What follows the return type and calling convention of a function.
-fn after_convention(signature: &str) -> Option<&str> {
-    let mut depth = 0_i32;
-    let outermost = signature.char_indices().filter(|&(_, character)| {
-        depth += match character {
-            '<' | '(' => 1,
-            '>' | ')' => -1,
-            _ => 0,
-        };
-        depth == 0
-    });
-    outermost.map(|(at, _)| &signature[at..]).find_map(|rest| rest.strip_prefix("__cdecl "))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::demangle;
-
-    #[test]
-    fn pointers_to_functions_keep_their_types() {
-        assert_eq!(demangle("?area@Box@@QEBAHXZ").unwrap(), "Box::area(void) const");
-        assert_eq!(demangle("?each@@YAXP6AHH@Z@Z").unwrap(), "each(int (__cdecl *)(int))");
-        assert_eq!(demangle("_Z1fv"), None);
     }
 }

@@ -6,6 +6,7 @@
 mod answer;
 mod host;
 mod json;
+mod microsoft_names;
 mod module;
 mod printer;
 mod request;

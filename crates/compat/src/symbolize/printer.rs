@@ -11,7 +11,7 @@ use super::answer::{Datum, Entry, Lookup};
 use super::module::Module;
 use super::request::{Command, Query, Request};
 use super::settings::{Settings, Style};
-use super::{host, json};
+use super::{json, microsoft_names};
 
 pub(super) enum Answer<'a> {
     Frames(&'a [Entry]),
@@ -96,7 +96,7 @@ impl<'s> Printer<'s> {
         }
         self.names.entry((name.as_ptr().addr(), name.len())).or_insert_with(|| {
             let mangled = str::from_utf8(name).ok().filter(|_| demangle);
-            let microsoft = mangled.and_then(host::demangle);
+            let microsoft = mangled.and_then(microsoft_names::demangle);
             let demangled = microsoft.as_deref().or_else(|| self.demangler.demangle(mangled?));
             let name = demangled.map_or(name, str::as_bytes);
             if !is_json {
