@@ -149,12 +149,19 @@ pub const FORMATS: &[Format] = &[
         commands: &["triage {} --all --with {fixtures}/cores/gather-gfx90a.co"],
     },
     Format {
-        name: "json",
+        name: "baselines",
         focus: Text,
-        seeds: Files(&["baselines/*.json", "dwarf/wave.json"]),
+        seeds: Files(&["baselines/*.json"]),
         commands: &[
             "diff {} {fixtures}/baselines/v1.json --markdown",
             "diff {fixtures}/baselines/v1.json {} --fail-on spills,occupancy",
+        ],
+    },
+    Format {
+        name: "states",
+        focus: Text,
+        seeds: Files(&["dwarf/wave.json"]),
+        commands: &[
             "locate {fixtures}/dwarf/clang23-gfx942-O2.co --state {}",
             "cfi {fixtures}/dwarf/clang23-gfx942-O2.co --state {}",
         ],

@@ -81,30 +81,44 @@ impl Format {
 
     /// Writes `bytes` into the folder `scratch`, and returns the arguments of each command to run.
     pub fn stage(&self, bytes: &[u8], scratch: &Path) -> io::Result<Vec<Vec<OsString>>> {
-        let mut paths =
-            vec![("{out}".to_owned(), scratch.join("output")), ("{fixtures}".into(), fixtures())];
-        for ending in ENDINGS {
-            let (name, path) = (format!("{{{ending}}}"), scratch.join(format!("input{ending}")));
-            if self.commands.iter().any(|line| line.contains(&name)) {
-                fs::write(&path, bytes)?;
-                paths.push((name, path));
-            }
-        }
-        let word = |word: &str| match word.split_once("{text}") {
-            // No argument can hold a NUL.
-            Some((before, after)) => {
-                format!("{before}{}{after}", String::from_utf8_lossy(bytes).replace('\0', ""))
-                    .into()
-            }
-            None => paths
-                .iter()
-                .fold(word.to_owned(), |word, (name, path)| {
-                    word.replace(name, &path.to_string_lossy())
-                })
-                .into(),
-        };
-        Ok(self.commands.iter().map(|line| line.split(' ').map(word).collect()).collect())
+        stage(self.commands, bytes, scratch)
     }
+
+    /// As [`Self::stage`], for only the command whose `turn` it is and those that read its output.
+    pub fn stage_turn(
+        &self,
+        turn: usize,
+        bytes: &[u8],
+        scratch: &Path,
+    ) -> io::Result<Vec<Vec<OsString>>> {
+        let reads_input =
+            |line: &str| ["{}", "{.", "{text}"].iter().any(|name| line.contains(name));
+        let chains: Vec<_> = self.commands.chunk_by(|_, next| !reads_input(next)).collect();
+        stage(chains[turn % chains.len()], bytes, scratch)
+    }
+}
+
+fn stage(commands: &[&str], bytes: &[u8], scratch: &Path) -> io::Result<Vec<Vec<OsString>>> {
+    let mut paths =
+        vec![("{out}".to_owned(), scratch.join("output")), ("{fixtures}".into(), fixtures())];
+    for ending in ENDINGS {
+        let (name, path) = (format!("{{{ending}}}"), scratch.join(format!("input{ending}")));
+        if commands.iter().any(|line| line.contains(&name)) {
+            fs::write(&path, bytes)?;
+            paths.push((name, path));
+        }
+    }
+    let word = |word: &str| match word.split_once("{text}") {
+        // No argument can hold a NUL.
+        Some((before, after)) => {
+            format!("{before}{}{after}", String::from_utf8_lossy(bytes).replace('\0', "")).into()
+        }
+        None => paths
+            .iter()
+            .fold(word.to_owned(), |word, (name, path)| word.replace(name, &path.to_string_lossy()))
+            .into(),
+    };
+    Ok(commands.iter().map(|line| line.split(' ').map(word).collect()).collect())
 }
 
 /// Whether a command's exit status shows that it read its input, rather than refused it.
