@@ -24,7 +24,7 @@ const NOTES: [&str; 7] = [
 ];
 
 /// The dynamic entries that alone lead to a table.
-const TABLE_TAGS: [elf::DynamicTag; 7] = [
+const TABLE_TAGS: [elf::DynamicTag; 9] = [
     elf::DT_HASH,
     elf::DT_GNU_HASH,
     elf::DT_SYMTAB,
@@ -32,6 +32,8 @@ const TABLE_TAGS: [elf::DynamicTag; 7] = [
     elf::DT_VERSYM,
     elf::DT_VERNEED,
     elf::DT_VERDEF,
+    elf::DT_RELA,
+    elf::DT_RELR,
 ];
 
 /// Sections that move together, with the segments that describe them.
@@ -57,12 +59,31 @@ pub(super) struct Room {
     pub evicted: Vec<Block>,
     /// Where the headers and the notes then end.
     pub end: u64,
+    /// How many program headers then fit.
+    pub capacity: usize,
+    /// Whether `PT_PHDR` must give up its place.
+    pub drops_own_header: bool,
 }
 
 impl Draft<'_> {
-    /// Finds room for `count` program headers. The sections in `vacating` are no obstacle.
-    pub(super) fn find_room(&self, count: usize, vacating: &[usize]) -> Option<Room> {
-        let table_end = HEADER_SIZE + count as u64 * SEGMENT_HEADER_SIZE;
+    /// Finds room for as many as it can of `wanted` more program headers. The sections in
+    /// `vacating` are no obstacle. At most `budget` bytes are evicted.
+    pub(super) fn find_room(&self, wanted: usize, vacating: &[usize], budget: u64) -> Option<Room> {
+        let has = |kind| self.segments.iter().any(|segment| segment.kind == kind);
+        // Only a program with an interpreter needs it, and GNU ld writes it for no other file.
+        let can_drop = has(elf::PT_PHDR) && !has(elf::PT_INTERP);
+        (0..=wanted).rev().find_map(|more| {
+            let count = self.segments.len() + more;
+            self.room_for(count, vacating, budget).or_else(|| {
+                let room =
+                    self.room_for(count.checked_sub(1)?, vacating, budget).filter(|_| can_drop)?;
+                Some(Room { drops_own_header: true, ..room })
+            })
+        })
+    }
+
+    fn room_for(&self, capacity: usize, vacating: &[usize], budget: u64) -> Option<Room> {
+        let table_end = HEADER_SIZE + capacity as u64 * SEGMENT_HEADER_SIZE;
         let parts = self.parts.iter().filter(|part| part.is_in_body && part.header.file_size() > 0);
         let mut sections: Vec<_> = parts.map(|part| part.header).collect();
         sections.sort_by_key(|section| section.offset);
@@ -76,7 +97,9 @@ impl Draft<'_> {
             let in_way = rest.iter().take_while(|section| section.offset < end);
             let in_way = in_way.filter(|section| !vacating.contains(&section.index));
             let evict = |table| self.is_loader_table(table).then(|| self.block(&[*table]))?;
-            Some(Room { slid: None, evicted: in_way.map(evict).collect::<Option<_>>()?, end })
+            let evicted = in_way.map(evict).collect::<Option<_>>()?;
+            let room = Room { slid: None, evicted, end, capacity, drops_own_header: false };
+            (room.evicted.iter().map(Block::size).sum::<u64>() <= budget).then_some(room)
         };
         if notes.first().is_none_or(|first| first.offset >= table_end) {
             return clear(table_end);
@@ -118,7 +141,16 @@ impl Draft<'_> {
         let leads_here = |entry: &elf::Dyn64<LE>| {
             TABLE_TAGS.contains(&entry.d_tag(LE)) && entry.d_val(LE) == section.address
         };
-        section.has(elf::SHF_ALLOC) && self.dynamic_entries().iter().any(leads_here)
+        // The range of relocations may run on into the next section.
+        let runs_on = |entry: &elf::Dyn64<LE>| {
+            section.kind == elf::SHT_RELA
+                && entry.d_tag(LE) == elf::DT_RELASZ
+                && entry.d_val(LE) != section.size
+        };
+        let entries = self.dynamic_entries();
+        section.has(elf::SHF_ALLOC)
+            && entries.iter().any(leads_here)
+            && !entries.iter().any(runs_on)
     }
 
     /// Points the dynamic entries at where the tables of `blocks` are now.

@@ -14,6 +14,12 @@ use crate::error::{Result, refuse};
 use crate::fat_binary::PAGE;
 use crate::rope::Rope;
 
+/// Linkers write one for HIP and one for OpenMP.
+const MAX_SECTIONS: usize = 8;
+
+const NO_ROOM: &str = "the device code outgrows its section, and no program header can be added \
+                       for it: what follows the table can't be moved";
+
 /// Free bytes in a loaded segment.
 struct Hole {
     segment: usize,
@@ -33,6 +39,9 @@ impl Draft<'_> {
     /// Gives each of these loaded sections its new contents. Their addresses may change, and those
     /// of the tables that only the loader reads; the caller mends pointers and symbols.
     pub fn place(&mut self, sections: Vec<(usize, Rope)>) -> Result<Freed> {
+        if sections.len() > MAX_SECTIONS {
+            refuse!("device code is in more than {MAX_SECTIONS} loaded sections");
+        }
         let page = self.loads().map(|segment| segment.align).fold(PAGE, u64::max);
         let (mut holes, mut blocks) = (Vec::new(), Vec::new());
         for (index, contents) in sections {
@@ -43,19 +52,14 @@ impl Draft<'_> {
         }
         let spare = |(hole, block): (&Hole, &Block)| hole.range.end.checked_sub(block.range.end);
         let spare: Option<Vec<u64>> = holes.iter().zip(&blocks).map(spare).collect();
-        let gain = spare.map(|spare| spare.iter().map(|bytes| bytes / page * page).sum::<u64>());
+        // With nothing outgrown, the aim is to free a page at least. Evicted tables use the same space.
+        let budget = spare.map(|spare| spare.into_iter().max()?.checked_sub(page));
+        let Some(limit) = budget.unwrap_or(Some(u64::MAX)) else { return Ok(Freed::Released) };
         let vacating: Vec<_> = blocks.iter().map(|block| block.sections[0]).collect();
-        let room = self.find_room(self.segments.len() + holes.len() + 1, &vacating);
-        let cost = |room: &Room| room.evicted.iter().map(Block::size).sum::<u64>();
-        let room = match (room, gain) {
-            (_, Some(0)) => return Ok(Freed::Released),
-            (Some(room), Some(gain)) if cost(&room) >= gain => return Ok(Freed::Released),
-            (Some(room), _) => room,
-            (None, Some(_)) => return Ok(Freed::Stuck),
-            (None, None) => refuse!(
-                "the device code outgrows its section, and no program header can be added for it: \
-                 what follows the table can't be moved"
-            ),
+        let room = match self.find_room(holes.len() + 1, &vacating, limit) {
+            Some(room) => room,
+            None if budget.is_some() => return Ok(Freed::Stuck),
+            None => refuse!("{NO_ROOM}"),
         };
 
         self.clear_front(&room);
@@ -70,11 +74,27 @@ impl Draft<'_> {
         }
         // From the back, so that the holes still to be cut stay where they are.
         holes.sort_by_key(|hole| std::cmp::Reverse(hole.range.start));
-        holes.iter().for_each(|hole| self.cut(hole, page, &homeless));
+        let mut freed = Freed::Released;
+        for hole in &holes {
+            let whole = self.segments[hole.segment].in_file();
+            let splits = whole.start < hole.range.start && hole.range.end < whole.end;
+            match !splits || self.used() + usize::from(!homeless.is_empty()) < room.capacity {
+                true => self.cut(hole, page, &homeless),
+                false => freed = Freed::Stuck,
+            }
+        }
         self.add_segment(&homeless, page)?;
+        if self.used() > room.capacity {
+            refuse!("{NO_ROOM}");
+        }
         self.follow_tables(&room.evicted);
         self.order_segments();
-        Ok(Freed::Released)
+        Ok(freed)
+    }
+
+    /// The number of program headers needed.
+    fn used(&self) -> usize {
+        self.segments.iter().filter(|segment| segment.kind != elf::PT_NULL).count()
     }
 
     fn loads(&self) -> impl Iterator<Item = &Segment> {
@@ -108,6 +128,9 @@ impl Draft<'_> {
         self.body.blank(HEADER_SIZE..room.end);
         room.evicted.iter().for_each(|block| self.body.blank(block.range.clone()));
         self.segment_table = HEADER_SIZE;
+        for own in self.segments.iter_mut().filter(|segment| segment.kind == elf::PT_PHDR) {
+            own.kind = if room.drops_own_header { elf::PT_NULL } else { own.kind };
+        }
         let first = self.loads().next().copied();
         if let Some(((notes, offset), first)) = room.slid.as_ref().zip(first) {
             self.move_block(notes, *offset, first.address_of(*offset));

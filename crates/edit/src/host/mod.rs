@@ -190,7 +190,7 @@ fn registered(object: &CodeObject, holders: &[(Section, Holder)]) -> Result<Vec<
     for (section, holder) in holders.iter().filter(|(section, _)| section.has(elf::SHF_ALLOC)) {
         let pieces = holder.pieces();
         if pieces.iter().any(fat_binary::is_binary) {
-            openmp::descriptors(object, section, pieces)?;
+            openmp::registry(object, section, pieces)?;
             continue;
         }
         let memory = pointers::Memory::new(object)?;

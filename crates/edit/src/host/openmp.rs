@@ -22,17 +22,23 @@ struct Record<'a> {
     skipped: u64,
 }
 
-pub(super) struct Descriptor<'a> {
+struct Descriptor<'a> {
     count_address: u64,
     records: Vec<Record<'a>>,
 }
 
+pub(super) struct Registry<'a> {
+    descriptors: Vec<Descriptor<'a>>,
+    /// The pointers of records that an earlier edit emptied.
+    spent: Vec<Pointer<'a>>,
+}
+
 /// The descriptors that register `pieces`. Each piece must have exactly one record.
-pub(super) fn descriptors<'a>(
+pub(super) fn registry<'a>(
     object: &CodeObject<'a>,
     section: &Section,
     pieces: &[Piece],
-) -> Result<Vec<Descriptor<'a>>> {
+) -> Result<Registry<'a>> {
     let memory = Memory::new(object)?;
     let is_data = |other: &Section| {
         other.kind == elf::SHT_PROGBITS
@@ -44,8 +50,14 @@ pub(super) fn descriptors<'a>(
     let records: Vec<_> =
         pointers.windows(2).filter_map(|pair| record(pair, base, pieces)).collect();
     let position = |slot| records.binary_search_by_key(&slot, |record| record.start.slot).ok();
+    let is_spent = |pair: &&[Pointer]| {
+        pair.iter().all(|pointer| pointer.target == base && !matches!(pointer.form, Form::Guessed))
+            && pair[1].slot.wrapping_sub(pair[0].slot) == POINTER_SIZE
+    };
+    let spent: Vec<_> = pointers.windows(2).filter(is_spent).flatten().copied().collect();
     for Pointer { slot, target, form } in &pointers {
-        let is_known = position(*slot).or(position(slot.wrapping_sub(POINTER_SIZE))).is_some();
+        let is_known = position(*slot).or(position(slot.wrapping_sub(POINTER_SIZE))).is_some()
+            || spent.binary_search_by_key(slot, |pointer| pointer.slot).is_ok();
         if !is_known && *target < base + section.size && !matches!(form, Form::Guessed) {
             refuse!("the pointer at {slot:#x} leads into it, and is in no OpenMP descriptor");
         }
@@ -68,7 +80,7 @@ pub(super) fn descriptors<'a>(
             "no OpenMP descriptor registers the offload binary at {:#x}",
             base + pieces[lost].offset
         ),
-        None => Ok(descriptors),
+        None => Ok(Registry { descriptors, spent }),
     }
 }
 
@@ -98,9 +110,9 @@ pub(super) fn repoint(draft: &mut Draft, change: &Change) -> Result<()> {
     if outcomes.len() != moves.len() {
         refuse!("it holds more than offload binaries of one image each");
     }
-    for Descriptor { count_address, records } in
-        descriptors(&object, &change.section, change.pieces)?
-    {
+    let Registry { descriptors, spent } = registry(&object, &change.section, change.pieces)?;
+    spent.iter().try_for_each(|pointer| memory.retarget(draft, pointer, base))?;
+    for Descriptor { count_address, records } in descriptors {
         let kept: Vec<_> = records.iter().filter(|old| !moves[old.piece].to.is_empty()).collect();
         if kept.is_empty() {
             refuse!("the OpenMP descriptor at {count_address:#x} would be left with no image");

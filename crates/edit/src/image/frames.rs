@@ -11,9 +11,11 @@ use crate::error::{Result, refuse};
 
 const ADDRESS_SIZE: u8 = 8;
 
-/// The CIE that derived rules are encoded for, after its length: the ID, version 4, no
+const CIE_ID: [u8; 4] = [0xff; 4];
+
+/// The CIE that derived rules are encoded for, after its length and its ID: version 4, no
 /// augmentation, the sizes of an address and a selector, both alignments, and the return column.
-const CIE: &[u8] = &[0xff, 0xff, 0xff, 0xff, 4, 0, ADDRESS_SIZE, 0, 4, 4, 16];
+const CIE: &[u8] = &[4, 0, ADDRESS_SIZE, 0, 4, 4, 16];
 
 /// One FDE to write.
 struct Frame<'a> {
@@ -21,7 +23,7 @@ struct Frame<'a> {
     section: Option<usize>,
     start: u64,
     size: u64,
-    /// Its CIE, after the length.
+    /// Its CIE, after the length and the ID.
     cie: &'a [u8],
     instructions: Vec<u8>,
 }
@@ -75,11 +77,12 @@ pub fn add(draft: &mut Draft, keeps_given: bool) -> Result<Vec<String>> {
 /// An FDE of the compiler's, from the section that holds `data`.
 fn given<'a>(fde: &Fde<'a>, data: &'a [u8], is_relocatable: bool) -> Result<Frame<'a>> {
     let Fde { cie, extent, start, size, .. } = fde;
-    let is_plain = [cie.extent, *extent].iter().all(|entry| entry.format.word_size() == 4)
-        && (cie.address_size, cie.segment_size) == (ADDRESS_SIZE, 0)
+    let is_plain = (cie.address_size, cie.segment_size) == (ADDRESS_SIZE, 0)
         && !cie.augmentation.starts_with(b"z")
         && (start.section.is_some() || !is_relocatable);
-    let cie_bytes = data.get(cie.extent.offset as usize + 4..cie.extent.body.end() as usize);
+    let fields = cie.extent.format.initial_length_size() + cie.extent.format.word_size();
+    let cie_bytes =
+        data.get(cie.extent.offset as usize + usize::from(fields)..cie.extent.body.end() as usize);
     let Some(cie) = cie_bytes.filter(|_| is_plain) else {
         refuse!(
             "the FDE at {:#x} of its .debug_frame is of a form that can't be copied; strip the \
@@ -117,7 +120,9 @@ fn write(draft: &mut Draft, frames: &[Frame]) -> Result<()> {
     for frame in frames {
         let cie = match cies.get(frame.cie) {
             Some(&offset) => offset,
-            None => *cies.entry(frame.cie).or_insert(push_entry(&mut table, &[frame.cie])?),
+            None => {
+                *cies.entry(frame.cie).or_insert(push_entry(&mut table, &[&CIE_ID, frame.cie])?)
+            }
         };
         let (pointer, start) = if frame.section.is_some() { (0, 0) } else { (cie, frame.start) };
         let parts: [&[u8]; 4] = [
