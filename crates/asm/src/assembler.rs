@@ -385,7 +385,13 @@ impl<'a> Assembler<'a> {
 
     /// Where debug information puts `statement`: at the line of a file that it was expanded from.
     fn source_location(&mut self, statement: &Statement) -> Result<Location> {
-        let (scope, at) = statement.scope.file_position(statement.start);
+        let (mut scope, mut at) = statement.scope.file_position(statement.start);
+        let mut discriminator = 0;
+        if self.options.replaces_debug && statement.scope.parent.is_some() {
+            let outermost = statement.scope.chain(statement.start).last().unwrap_or((scope, at));
+            discriminator = outermost.0.written_at(outermost.1).1 as u32;
+            (scope, at) = (statement.scope, statement.start);
+        }
         let (name, line) = scope.written_at(at);
         let files = self.source_files.get_or_insert_default();
         let file = match files.get(name) {
@@ -394,7 +400,7 @@ impl<'a> Assembler<'a> {
         };
         files.entry(name.clone()).or_insert(file);
         self.emitter.describe_section();
-        Ok(Location::new(file, line as u32, 0))
+        Ok(Location { discriminator, ..Location::new(file, line as u32, 0) })
     }
 
     #[inline]

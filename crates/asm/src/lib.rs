@@ -51,7 +51,9 @@ pub struct Options {
     /// Describes the source itself in DWARF, unless it has line information of its own.
     pub debug: bool,
     /// With [`Options::debug`], describes the source even so, and sets its own debug information
-    /// aside. For tools that point at the lines of the assembly.
+    /// aside. For tools that point at the lines of the assembly: an instruction in a macro, a
+    /// repetition or an included file gets the line that it is written on, and as its discriminator
+    /// the line of the main file that led there.
     pub replaces_debug: bool,
     /// What that description gives as its producer, if not this assembler.
     pub producer: Option<String>,

@@ -64,6 +64,8 @@ pub struct SourceLine {
     pub file: String,
     /// The line, from 1.
     pub number: u32,
+    /// What tells apart runs of code from that line, or 0.
+    pub discriminator: u32,
 }
 
 /// Gives the sites of `findings` their lines, where `object` has them.
@@ -80,7 +82,11 @@ pub(crate) fn add_lines(object: CodeObject<'_>, findings: &mut [Finding]) {
         let found = symbolizer.nearest_line(Address { value: site.address, section });
         site.line = found.filter(|line| line.location.line != 0).and_then(|line| {
             let file = String::from_utf8_lossy(&line.location.file?.relative_path).into();
-            Some(SourceLine { file, number: line.location.line })
+            Some(SourceLine {
+                file,
+                number: line.location.line,
+                discriminator: line.location.discriminator,
+            })
         });
     }
 }

@@ -24,6 +24,7 @@
 //! `traits` and the roles of its registers. `code` joins those to the control-flow graph, and each
 //! module of `rules` reads the result.
 
+mod calls;
 mod code;
 mod finding;
 mod op;

@@ -18,6 +18,8 @@ bits!(Roles, 0;
     /// Its value is used although the text doesn't name it, as EXEC's is by vector instructions.
     IMPLIED,
     WRITE,
+    /// It is written, and named in the text.
+    RESULT,
     /// It is written only in part.
     KEPT,
     /// The A or B of a matrix or dot product, or the index of a sparse one.
@@ -30,6 +32,8 @@ bits!(Roles, 0;
     DATA,
     /// It is a lane mask that is read.
     MASK,
+    /// It is read for none of these purposes.
+    VALUE,
     SGPR, VCC, EXEC, M0, VGPR, AGPR,
     /// `vccz` or `execz`, given as the register that it tests.
     ZERO_FLAG,
@@ -253,22 +257,23 @@ fn classify(register: Register) -> (Register, Roles) {
 fn roles(operand: &Operand, traits: Traits, file: Roles) -> Roles {
     let is = |wanted| traits & wanted != 0;
     let is_implied = operand.name.is_empty();
-    let read = if is_implied { IMPLIED } else { READ };
+    let (read, write) = if is_implied { (IMPLIED, WRITE) } else { (READ, WRITE | RESULT) };
     let access = match operand.access {
         Access::Read => read,
-        Access::Write => return WRITE,
-        Access::ReadWrite if is(ACCUMULATES) || is_implied => read | WRITE,
-        Access::ReadWrite => return WRITE | KEPT,
+        Access::Write => return write,
+        Access::ReadWrite if is(ACCUMULATES) || is_implied => read | write,
+        Access::ReadWrite => return write | KEPT,
     };
     let purpose = match operand.name {
         "src2" if is(SPARSE) => FACTOR,
         "src0" | "src1" | "scale0" | "scale1" if is(MFMA | WMMA | DOT) => FACTOR,
         "src2" | "vdst" if is(MFMA | WMMA | DOT) => ADDEND,
         "src1" if is(LANE_ACCESS) => LANE,
-        "src2" if is(DIV_FMAS) => 0,
+        "src2" if is(DIV_FMAS) => VALUE,
         "src2" | "vcc" | "mask" | "" if is(TAKES_MASK) && file & (SGPR | VCC) != 0 => MASK,
         "vdata" | "data0" | "data1" => DATA,
-        _ => 0,
+        "" => 0,
+        _ => VALUE,
     };
     access | purpose
 }

@@ -1,11 +1,15 @@
 //! Cuts a code object into the runs of code that are checked one at a time.
 
+use std::sync::OnceLock;
+
 use gcnkit_flow::Function;
 use gcnkit_isa::Isa;
 use gcnkit_object::descriptor::{self, Field};
 use gcnkit_object::{CodeObject, Error, Kernel, Section, Symbol, elf};
 use gcnkit_target::{Processor, TargetId};
 use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::calls::{self, Place, Usage};
 
 /// What is known of how a run of code is entered and left.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -25,6 +29,8 @@ pub struct Unit<'a> {
     pub kind: Kind,
     /// For a kernel, its place in [`Program::launches`].
     pub launch: Option<usize>,
+    /// Worked out only for code that calls or is called.
+    pub usage: OnceLock<Usage>,
 }
 
 impl Unit<'_> {
@@ -84,6 +90,8 @@ pub struct Program<'a> {
     /// By section and address.
     pub units: Vec<Unit<'a>>,
     pub launches: Vec<Launch<'a>>,
+    /// See [`calls::relocations`].
+    pub relocations: Vec<(Place, Place)>,
 }
 
 impl<'a> Program<'a> {
@@ -133,20 +141,18 @@ impl<'a> Program<'a> {
             function.isa = function.isa.with_wave_size(lanes.unwrap_or(function.isa.wave_size()));
             // Otherwise the high half of v0 would be read as v128.
             function.isa = function.isa.with_true16(target.processor.version.major >= 11);
-            Unit { function, kind, launch }
+            Unit { function, kind, launch, usage: OnceLock::new() }
         };
         let units = functions.into_iter().map(unit).collect();
-        Ok(Self { object, target, units, launches })
+        Ok(Self { object, target, units, launches, relocations: calls::relocations(&object)? })
     }
 
-    /// The unit that has `address`, in the section of `from`.
-    pub fn unit_at(&self, from: &Unit<'_>, address: u64) -> Option<&Unit<'a>> {
-        let key = |unit: &Unit<'_>| (unit.function.section, unit.function.address);
-        let after =
-            self.units.partition_point(|unit| key(unit) <= (from.function.section, address));
-        let unit = &self.units[after.checked_sub(1)?];
-        (unit.function.section == from.function.section && address < unit.function.end())
-            .then_some(unit)
+    /// The unit that has `place`.
+    pub fn unit_at(&self, place: Place) -> Option<&Unit<'a>> {
+        let start = |unit: &Unit<'_>| (unit.function.section, unit.function.address);
+        let unit =
+            &self.units[self.units.partition_point(|unit| start(unit) <= place).checked_sub(1)?];
+        (unit.function.section == place.0 && place.1 < unit.function.end()).then_some(unit)
     }
 }
 

@@ -1,5 +1,35 @@
-//! `lint`.
+//! Timings of `lint`. Nothing else does its job, so the peer is our own listing of the same code.
 
-use super::Job;
+use std::path::PathBuf;
 
-pub const JOBS: &[Job] = &[];
+use anyhow::Result;
+
+use super::readelf::tiny_file;
+use super::{Job, Race};
+use crate::workbench::Workbench;
+
+/// It may take five times as long as the listing.
+const GOAL: f64 = 0.2;
+
+macro_rules! job {
+    ($file:literal) => {
+        Job {
+            name: concat!("lint ", $file),
+            goal: GOAL,
+            prepare: |bench| race(bench, bench.corpus($file)),
+        }
+    };
+}
+
+pub const JOBS: &[Job] = &[
+    job!("cub-gfx942.co"),
+    job!("cub-gfx1100.co"),
+    job!("cub-gfx1201.co"),
+    job!("librocrand.so"),
+    Job { name: "lint co-v5.hsaco", goal: GOAL, prepare: |bench| race(bench, tiny_file(bench)) },
+];
+
+fn race(bench: &Workbench, file: PathBuf) -> Result<Race> {
+    Ok(Race::new(bench.gcnkit("lint").arg(&file))
+        .peer("gcnkit objdump -d", bench.gcnkit("objdump").arg("-d").arg(&file)))
+}

@@ -1,6 +1,6 @@
 //! Registers past those that a kernel's descriptor has the hardware allocate.
 
-use gcnkit_flow::Reg;
+use gcnkit_flow::{Reg, RegisterSet};
 use gcnkit_isa::{Register, RegisterFile};
 use gcnkit_object::descriptor::extra_sgprs;
 use gcnkit_target::Setting;
@@ -8,12 +8,13 @@ use gcnkit_target::Setting;
 use super::REGISTER_RANGE;
 use crate::Finding;
 use crate::code::Code;
+use crate::traits::CALL;
 use crate::units::Launch;
 
 /// How many registers of one file a kernel has.
-pub struct Limit {
-    pub file: RegisterFile,
-    pub count: u32,
+struct Limit {
+    file: RegisterFile,
+    count: u32,
     /// The directive that raises it.
     directive: &'static str,
     /// What that directive counts before the first of these registers.
@@ -21,7 +22,7 @@ pub struct Limit {
 }
 
 /// The limits of a kernel. `uses_vcc` matters where VCC lies at the top of the SGPRs.
-pub fn limits(code: &Code<'_>, launch: &Launch<'_>, uses_vcc: bool) -> Vec<Limit> {
+fn limits(code: &Code<'_>, launch: &Launch<'_>, uses_vcc: bool) -> Vec<Limit> {
     const VGPRS: &str = ".amdhsa_next_free_vgpr";
     let limit = |file, count, directive, base| Limit { file, count, directive, base };
     let has_xnack = code.program.target.xnack == Setting::On;
@@ -41,36 +42,54 @@ pub fn limits(code: &Code<'_>, launch: &Launch<'_>, uses_vcc: bool) -> Vec<Limit
     vectors.into_iter().flatten().chain(scalars).collect()
 }
 
-pub fn check(code: &Code<'_>) -> Vec<Finding> {
-    let Some(launch) = code.launch() else { return Vec::new() };
-    let used = code.reads | code.writes;
-    let uses_vcc = used.contains(Reg::scalar(Register::VCC as u8));
-    let finding = |limit: &Limit| {
-        let is_past = |register: &Reg| {
+impl Limit {
+    /// Those of `registers` that are past it.
+    fn past(&self, registers: RegisterSet) -> impl Iterator<Item = Reg> {
+        registers.iter().filter(|register| {
             let Register { file, index, .. } = register.register();
-            file == limit.file && u32::from(index) >= limit.count
-        };
-        let highest = used.iter().filter(is_past).last()?.register();
-        let first_past =
-            |step: usize| (code.ops[step].reads | code.ops[step].writes).iter().find(is_past);
-        let (step, register) =
-            (0..code.ops.len()).find_map(|step| Some((step, first_past(step)?)))?;
-        let kind = match limit.file {
+            file == self.file && u32::from(index) >= self.count
+        })
+    }
+
+    fn describe(&self) -> String {
+        let kind = match self.file {
             RegisterFile::Vector => "VGPRs",
             RegisterFile::Accumulator => "AGPRs",
             _ => "SGPRs",
         };
-        let mut needed = limit.base + u32::from(highest.index) + 1;
+        format!("past the {} {kind} that the descriptor allocates", self.count)
+    }
+
+    fn fix(&self, highest: Reg) -> String {
+        let mut needed = self.base + u32::from(highest.register().index) + 1;
         let mut also = "";
-        if limit.directive == ".amdhsa_accum_offset" {
+        if self.directive == ".amdhsa_accum_offset" {
             (needed, also) = (needed.next_multiple_of(4), ", and .amdhsa_next_free_vgpr with it");
         }
-        Some(code.finding(
-            REGISTER_RANGE,
-            (step, None),
-            format!("{register} is past the {} {kind} that the descriptor allocates", limit.count),
-            format!("the kernel uses up to {highest}: raise {} to {needed}{also}", limit.directive),
-        ))
+        format!("the kernel uses up to {highest}: raise {} to {needed}{also}", self.directive)
+    }
+}
+
+pub fn check(code: &Code<'_>) -> Vec<Finding> {
+    let Some(launch) = code.launch() else { return Vec::new() };
+    let callees =
+        if code.traits & CALL != 0 { code.program.callees(code.unit) } else { Vec::new() };
+    let used =
+        callees.iter().fold(code.reads | code.writes, |all, (_, usage)| all | usage.registers);
+    let finding = |limit: &Limit| {
+        let highest = limit.past(used).last()?;
+        let own = code.ops.iter().enumerate().find_map(|(step, op)| {
+            Some((step, format!("{} is", limit.past(op.reads | op.writes).next()?)))
+        });
+        let (step, subject) = own.or_else(|| {
+            let (callee, _) =
+                callees.iter().find(|(_, usage)| usage.registers.contains(highest))?;
+            let call = code.ops.iter().position(|op| op.is(CALL))?;
+            Some((call, format!("the kernel calls {}, whose {highest} is", callee.name())))
+        })?;
+        let message = format!("{subject} {}", limit.describe());
+        Some(code.finding(REGISTER_RANGE, (step, None), message, limit.fix(highest)))
     };
+    let uses_vcc = used.contains(Reg::scalar(Register::VCC as u8));
     limits(code, launch, uses_vcc).iter().filter_map(finding).collect()
 }

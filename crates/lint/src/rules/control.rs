@@ -25,7 +25,7 @@ fn branch(code: &Code<'_>, block: &Block) -> Option<Finding> {
         return None;
     }
     let fix = "branch to a label, and let the assembler work out the distance";
-    let Some(unit) = code.program.unit_at(code.unit, target) else {
+    let Some(unit) = code.program.unit_at((function.section, target)) else {
         let message = format!("the branch goes to {target:#x}, where there is no code");
         let is_whole = code.unit.kind != Kind::Fragment;
         return is_whole.then(|| code.finding(BAD_BRANCH, (last, None), message, fix));

@@ -43,6 +43,7 @@ rules! {
     MISSING_WAIT        "missing-wait"        "A register, or LDS, is used before the wait for its load"
     BARRIER_WAIT        "barrier-wait"        "A barrier is reached with a write to LDS outstanding"
     WAIT_STATES         "wait-states"         "Two instructions are too close together"
+    MASK_WAIT_STATES    "mask-wait-states"    "A lane mask is read sooner after its write than LLVM would"
     MATRIX_HAZARD       "matrix-hazard"       "An instruction is too close to a matrix or dot product"
     ALU_HAZARD          "alu-hazard"          "A dependency that gfx10, gfx11 or gfx12 doesn't detect"
     ERRATUM             "erratum"             "An instruction that one GPU gets wrong"

@@ -115,12 +115,19 @@ impl Knowledge for Outstanding {
 impl Outstanding {
     /// Puts `new` at the place for its key, unless what is there is as hard to cover.
     fn put(&mut self, place: usize, new: Pending) -> bool {
-        match self.pending.get_mut(place).filter(|old| old.key == new.key) {
-            Some(old) if old.younger <= new.younger => return false,
-            Some(old) => *old = new,
-            None => self.pending.insert(place, new),
+        let Some(old) = self.pending.get_mut(place).filter(|old| old.key == new.key) else {
+            self.pending.insert(place, new);
+            return true;
+        };
+        let replaces = match new.effect {
+            // Here the oldest counts, since any one gives LDS contents.
+            Effect::LdsFill => new.younger > old.younger,
+            _ => new.younger < old.younger,
+        };
+        if replaces {
+            *old = new;
         }
-        true
+        replaces
     }
 
     fn add(&mut self, new: Pending) {

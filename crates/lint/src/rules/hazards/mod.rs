@@ -121,6 +121,8 @@ struct Sequence {
     then: Side,
     /// Whether the sides must have a register in common.
     is_linked: bool,
+    /// Whether `first` holds for a whole pair of registers and for good, not just up to a write.
+    stays_armed: bool,
     /// What undoes `first`, before `middle`.
     disarmed_by: &'static [Side],
     /// What ends the hazard.

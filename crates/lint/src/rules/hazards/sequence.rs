@@ -1,13 +1,13 @@
 //! Follows each [`Sequence`] forward, with a bit for each scalar register.
 
 use gcnkit_flow::Reg;
-use gcnkit_isa::RegisterFile;
+use gcnkit_isa::{Register, RegisterFile};
 
 use super::distance::look_back;
 use super::{Sequence, Side, each_bit};
 use crate::Finding;
 use crate::code::{Code, Knowledge};
-use crate::op::Op;
+use crate::op::{Op, SCALAR, Use, WRITE};
 use crate::rules::ALU_HAZARD;
 use crate::traits::CALL;
 
@@ -36,25 +36,33 @@ impl Knowledge for [Progress; MOST_ROWS] {
     }
 }
 
+fn scalars<'o>(uses: impl Iterator<Item = &'o Use>) -> Scalars {
+    let is_followed =
+        |used: &&Use| used.roles & SCALAR != 0 && used.register.file != RegisterFile::Trap;
+    uses.filter(is_followed).fold(0, |all, used| {
+        let run: Scalars = (1 << used.register.count.min(32)) - 1;
+        all | run.checked_shl(used.register.index.into()).unwrap_or(0)
+    })
+}
+
+/// The aligned pairs that have any of `registers`.
+fn pairs(registers: Scalars) -> Scalars {
+    const EVEN: Scalars = Scalars::MAX / 3;
+    registers | (registers & EVEN) << 1 | registers >> 1 & EVEN
+}
+
 impl Sequence {
     /// The registers with which `op` is `side`: all, if the sides needn't share any.
     fn registers(&self, side: &Side, op: &Op) -> Scalars {
-        if !side.fits(op) {
-            return 0;
+        match self.is_linked {
+            true if op.is(side.is) && !op.is(side.is_not) => scalars(side.registers(op)),
+            false if side.fits(op) => Scalars::MAX,
+            _ => 0,
         }
-        if !self.is_linked {
-            return Scalars::MAX;
-        }
-        let registers = side.registers(op).map(|used| used.register);
-        registers.filter(|register| register.file != RegisterFile::Trap).fold(0, |all, register| {
-            let run: Scalars = (1 << register.count.min(32)) - 1;
-            all | run.checked_shl(register.index.into()).unwrap_or(0)
-        })
     }
 
     /// Returns the registers with which `op` completes the sequence.
     fn advance(&self, op: &Op, progress: &mut Progress) -> Scalars {
-        const EVEN: Scalars = Scalars::MAX / 3;
         let is_any = |sides: &[Side]| sides.iter().any(|side| side.fits(op));
         let mut hit = 0;
         if progress.open != 0 {
@@ -63,19 +71,27 @@ impl Sequence {
             if hit != 0 || is_any(self.ended_by) {
                 progress.open = 0;
             }
-            self.released_by.iter().for_each(|side| progress.open &= !self.registers(side, op));
+            let released =
+                self.released_by.iter().fold(0, |all, side| all | self.registers(side, op));
+            // VCC is one register, even in a wave of 32.
+            progress.open &= !(released | pairs(released & 3 << Register::VCC));
         }
         let first = self.registers(&self.first, op);
         let Some(middle) = &self.middle else {
             progress.open |= first;
             return hit;
         };
-        if is_any(self.disarmed_by) {
+        if self.stays_armed {
+            progress.armed |= pairs(first);
+            progress.open |= progress.armed & self.registers(middle, op);
+            return hit;
+        }
+        if is_any(self.disarmed_by) || op.is(CALL) {
             progress.armed = 0;
         }
-        // The hardware tracks aligned pairs of registers.
-        progress.armed |= first | (first & EVEN) << 1 | first >> 1 & EVEN;
         progress.open |= progress.armed & self.registers(middle, op);
+        let written = if self.is_linked { scalars(op.with(WRITE)) } else { 0 };
+        progress.armed = (progress.armed | first) & !written;
         hit
     }
 }

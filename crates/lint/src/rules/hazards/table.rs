@@ -3,7 +3,7 @@
 
 use super::*;
 use crate::op::*;
-use crate::rules::{ALU_HAZARD, MATRIX_HAZARD, WAIT_STATES};
+use crate::rules::{ALU_HAZARD, MASK_WAIT_STATES, MATRIX_HAZARD, WAIT_STATES};
 use crate::traits::*;
 
 const CDNA3_ON: Gpus = GFX942 | GFX950;
@@ -54,8 +54,12 @@ const fn passes(
 }
 
 impl Distance {
+    const fn under(self, rule: &'static Rule) -> Self {
+        Self { rule, ..self }
+    }
+
     const fn matrix(self) -> Self {
-        Self { rule: MATRIX_HAZARD, ..self }
+        self.under(MATRIX_HAZARD)
     }
 
     const fn linked(self, link: Link) -> Self {
@@ -125,7 +129,8 @@ pub static DISTANCES: &[Distance] = &[
     states(GCN,      4, VALU_SETS_SCALAR, is(LANE_ACCESS).using(LANE, SCALAR), "{} selects a lane after a VALU write"),
     states(GCN,      4, VALU_SETS_SCALAR, is(DIV_FMAS).using(IMPLIED, VCC), "v_div_fmas reads {} after a VALU write"),
     states(GCN,      5, VALU_SETS_SCALAR, is(VALU).reading(ZERO_FLAG), "{} is tested for zero after a VALU write"),
-    states(CDNA3_ON, 2, VALU_SETS_SCALAR, is(VALU).using(READ | MASK, SCALAR), "a VALU instruction reads {} after a VALU write"),
+    states(CDNA3_ON, 2, VALU_SETS_SCALAR, is(VALU).using(VALUE | FACTOR | ADDEND, SCALAR), "a VALU instruction reads {} after a VALU write"),
+    states(CDNA3_ON, 2, VALU_SETS_SCALAR, is(VALU).using(MASK, SCALAR), "{} is read as a lane mask after a VALU write").under(MASK_WAIT_STATES),
     states(GCN,      5, VALU_SETS_EXEC,   is(DPP), "DPP follows a VALU write of EXEC"),
     states(CDNA3_ON, 4, VALU_SETS_EXEC,   is(LANE_ACCESS), "a lane is accessed after a VALU write of EXEC"),
     states(GFX950,   4, VALU_SETS_EXEC,   is(PERMLANE_SWAP), "lanes are swapped after a VALU write of EXEC"),
@@ -147,7 +152,7 @@ pub static DISTANCES: &[Distance] = &[
     states(GCN,  2, is(SETS_VSKIP), is(VALU | MEMORY), "a vector instruction follows a write of MODE.VSKIP"),
 
     // Dot products.
-    states(CDNA2_ON, 3, result_of(DOT), is(VALU | MEMORY).but(MFMA).using(READ | WRITE, VECTOR), "{} is used before the dot product has written it").matrix().linked(Link::OtherOpcode),
+    states(CDNA2_ON, 3, result_of(DOT), is(VALU | MEMORY).using(READ | WRITE, VECTOR), "{} is used before the dot product has written it").matrix().linked(Link::OtherOpcode),
     states(CDNA2_ON, 3, result_of(DOT), is(DOT).using(FACTOR, VECTOR), "{} is read as A or B before the dot product has written it").matrix(),
 
     // What comes before a matrix product.
@@ -221,6 +226,7 @@ const fn sequence(
     Sequence {
         gpus,
         only_wave64: false,
+        stays_armed: false,
         first,
         middle,
         then,
@@ -244,7 +250,7 @@ const SETTLES: Side = is(SMEM | VECTOR_MEMORY).reading(GENERAL);
 pub static SEQUENCES: &[Sequence] = &[
     Sequence {
         ended_by: &[is(VALU | VM_VSRC)],
-        ..sequence(GFX10_1, is(VECTOR_MEMORY | DS).using(READ | IMPLIED, SCALAR), is(SALU | SMEM).writing(SCALAR),
+        ..sequence(GFX10_1, is(VECTOR_MEMORY | DS).using(READ | IMPLIED, SCALAR), is(SALU | SMEM).using(RESULT, SCALAR),
             "{} is overwritten while a memory instruction may still read it", "s_waitcnt_depctr depctr_vm_vsrc(0)")
     },
     Sequence {
@@ -275,27 +281,29 @@ pub static SEQUENCES: &[Sequence] = &[
             "{} was a lane mask, and is read after a scalar write that may not have landed", "s_waitcnt_depctr depctr_sa_sdst(0)")
     },
     Sequence {
-        only_wave64: true, middle: Some(is(VALU).writing(SGPR)), ended_by: &[is(VA_SDST)], disarmed_by: &[READS_OTHERWISE],
+        only_wave64: true, middle: Some(is(VALU).but(TAKES_MASK).writing(SGPR)), ended_by: &[is(VA_SDST)],
+        disarmed_by: &[READS_OTHERWISE], released_by: &[is(SALU | SMEM).writing(SGPR)],
         ..sequence(GFX11, VALU_READS_MASK, VALU_READS,
             "{} was a lane mask, and is read after a VALU write that may not have landed", "s_waitcnt_depctr depctr_va_sdst(0)")
     },
     Sequence {
-        only_wave64: true, middle: Some(is(VALU).writing(VCC)), ended_by: &[is(VA_VCC)], disarmed_by: &[READS_OTHERWISE],
+        only_wave64: true, middle: Some(is(VALU).but(TAKES_MASK).writing(VCC)), ended_by: &[is(VA_VCC)],
+        disarmed_by: &[READS_OTHERWISE], released_by: &[is(SALU | SMEM).writing(VCC)],
         ..sequence(GFX11, VALU_READS_MASK, VALU_READS,
             "{} was a lane mask, and is read after a VALU write that may not have landed", "s_waitcnt_depctr depctr_va_vcc(0)")
     },
     Sequence {
-        middle: Some(is(SALU).writing(GENERAL)), ended_by: &[is(SA_SDST), SETTLES], released_by: &[is(VALU).writing(VCC)],
+        stays_armed: true, middle: Some(is(SALU).writing(GENERAL)), ended_by: &[is(SA_SDST), SETTLES], released_by: &[is(VALU).writing(VCC)],
         ..sequence(GFX12_0, VALU_READS, is(VALU | SALU).using(READ | IMPLIED, GENERAL),
             "{} was read by a VALU instruction, and is read after a scalar write that may not have landed", "s_wait_alu depctr_sa_sdst(0)")
     },
     Sequence {
-        middle: Some(is(VALU).writing(SGPR)), ended_by: &[is(VA_SDST), SETTLES, is(SALU).reading(SGPR)],
+        stays_armed: true, middle: Some(is(VALU).writing(SGPR)), ended_by: &[is(VA_SDST), SETTLES, is(SALU).reading(SGPR)],
         ..sequence(GFX12_0, VALU_READS, VALU_READS,
             "{} was read by a VALU instruction, and is read after a VALU write that may not have landed", "s_wait_alu depctr_va_sdst(0)")
     },
     Sequence {
-        middle: Some(is(VALU).writing(VCC)), ended_by: &[is(VA_VCC), SETTLES, is(SALU).using(READ | IMPLIED | WRITE, VCC)],
+        stays_armed: true, middle: Some(is(VALU).writing(VCC)), ended_by: &[is(VA_VCC), SETTLES, is(SALU).using(READ | IMPLIED | WRITE, VCC)],
         ..sequence(GFX12_0, VALU_READS, VALU_READS,
             "{} was read by a VALU instruction, and is read after a VALU write that may not have landed", "s_wait_alu depctr_va_vcc(0)")
     },

@@ -26,6 +26,11 @@ impl Origin {
         Self { file: name.into(), image: None, title: name.into() }
     }
 
+    /// The line of assembly source whose macro, repetition or include `site` is in.
+    fn expanded_at(&self, site: &Site) -> Option<u32> {
+        Some(site.line.as_ref()?.discriminator).filter(|&line| line != 0 && self.image.is_none())
+    }
+
     pub fn image(image: &Image) -> Self {
         Self { file: image.place.to_string(), image: Some(image.index), title: image.to_string() }
     }
@@ -50,6 +55,7 @@ struct JsonSite<'a> {
     instruction: Option<&'a str>,
     source: Option<&'a str>,
     line: Option<u32>,
+    expanded_at: Option<u32>,
 }
 
 impl<'a> JsonFinding<'a> {
@@ -59,6 +65,7 @@ impl<'a> JsonFinding<'a> {
             instruction: site.instruction.as_deref(),
             source: site.line.as_ref().map(|line| line.file.as_str()),
             line: site.line.as_ref().map(|line| line.number),
+            expanded_at: origin.expanded_at(site),
         };
         Self {
             rule: finding.rule.name,
@@ -156,7 +163,10 @@ fn print_text(out: &mut Stream, origin: &Origin, finding: &Finding) -> io::Resul
     }
     let sites = finding.cause.iter().map(|cause| (' ', cause)).chain([('>', &finding.site)]);
     let place = |site: &Site| match (origin.image, line(site)) {
-        (None, Some(line)) => line,
+        (None, Some(line)) => match origin.expanded_at(site) {
+            Some(outer) => format!("{line}, from line {outer}"),
+            None => line,
+        },
         (Some(_), Some(line)) => format!("{:#x} {line}", site.address),
         (_, None) => format!("{:#x}", site.address),
     };
