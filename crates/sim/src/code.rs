@@ -17,6 +17,8 @@ pub struct Step {
 
 /// Instructions of which only the last may go elsewhere.
 pub struct Block {
+    pub addresses: Vec<u64>,
+    /// Unless the run is watched, those that do nothing are left out.
     pub steps: Vec<Step>,
     pub end: u64,
     /// How often it ran to its end.
@@ -26,7 +28,9 @@ pub struct Block {
 pub struct Code<'a> {
     launch: &'a Launch<'a>,
     translator: Translator,
-    pub blocks: FxHashMap<u64, Block>,
+    is_watched: bool,
+    pub blocks: Vec<Block>,
+    by_address: FxHashMap<u64, usize>,
 }
 
 /// The region from which an instruction at `address` comes.
@@ -43,21 +47,36 @@ pub fn fetch(memory: &Memory, address: u64) -> Result<&Region, Reason> {
 }
 
 impl<'a> Code<'a> {
-    pub fn new(launch: &'a Launch) -> Self {
+    pub fn new(launch: &'a Launch, is_watched: bool) -> Self {
         let translator = Translator::new(launch.generation(), launch.vgprs, launch.agprs);
-        Code { launch, translator, blocks: FxHashMap::default() }
+        Code {
+            launch,
+            translator,
+            is_watched,
+            blocks: Vec::new(),
+            by_address: FxHashMap::default(),
+        }
     }
 
     #[inline(always)]
     pub fn block(&mut self, address: u64) -> &mut Block {
-        let Code { launch, translator, blocks } = self;
-        blocks.entry(address).or_insert_with(|| translate(launch, translator, address))
+        let known = self.by_address.get(&address).copied();
+        let index = known.unwrap_or_else(|| self.add(address));
+        &mut self.blocks[index]
+    }
+
+    #[cold]
+    fn add(&mut self, address: u64) -> usize {
+        self.by_address.insert(address, self.blocks.len());
+        let mut block = translate(self.launch, &mut self.translator, address);
+        block.steps.retain(|step| self.is_watched || !matches!(step.op, Op::Nothing));
+        self.blocks.push(block);
+        self.blocks.len() - 1
     }
 }
 
-#[inline(never)]
 fn translate(launch: &Launch, translator: &mut Translator, start: u64) -> Block {
-    let mut block = Block { steps: Vec::new(), end: start, runs: 0 };
+    let mut block = Block { addresses: Vec::new(), steps: Vec::new(), end: start, runs: 0 };
     while block.steps.len() < LONGEST_BLOCK {
         let address = block.end;
         let op = fetch(launch.memory, address).and_then(|region| {
@@ -71,6 +90,7 @@ fn translate(launch: &Launch, translator: &mut Translator, start: u64) -> Block 
         });
         let op = op.unwrap_or_else(|reason| Op::Stop(Box::new(reason)));
         let is_last = matches!(op, Op::Control(_) | Op::Stop(_));
+        block.addresses.push(address);
         block.steps.push(Step { address, op });
         if is_last {
             break;

@@ -254,7 +254,7 @@ impl<'a> Launch<'a> {
         let mut scalars = [UNDEFINED; 256];
         let user_sgprs = descriptor.user_sgprs(dispatch, memory, wave_size);
         scalars.iter_mut().take(32).zip(user_sgprs).for_each(|(sgpr, value)| *sgpr = value);
-        scalars[usize::from(place::SCC)] = 0;
+        scalars[usize::from(place::SCC)..].fill(0);
         scalars[usize::from(place::MODE)] =
             MODE_FIELDS.iter().fold(0, |mode, &(field, bit)| mode | descriptor.get(field) << bit);
         let enabled = SYSTEM_SGPRS.iter().filter(|row| descriptor.get(row.0) != 0).map(|row| row.1);

@@ -34,7 +34,7 @@ pub struct Machine<'a> {
 impl<'a> Machine<'a> {
     pub fn new(launch: &'a Launch, watcher: Option<Watcher<'a>>, profile: bool) -> Self {
         Machine {
-            code: Code::new(launch),
+            code: Code::new(launch, watcher.is_some()),
             context: Context { launch, executed: 0, has_effects: false },
             buffers: Box::default(),
             watcher,
@@ -49,8 +49,8 @@ impl<'a> Machine<'a> {
     /// Addresses with counts, in no order and not yet added up.
     pub fn profile(&self) -> Vec<(u64, u64)> {
         let Some(stragglers) = &self.stragglers else { return Vec::new() };
-        let blocks = self.code.blocks.values().filter(|block| block.runs != 0);
-        let whole = blocks.flat_map(|block| block.steps.iter().map(|s| (s.address, block.runs)));
+        let blocks = self.code.blocks.iter().filter(|block| block.runs != 0);
+        let whole = blocks.flat_map(|block| block.addresses.iter().map(|&at| (at, block.runs)));
         whole.chain(stragglers.iter().map(|&address| (address, 1))).collect()
     }
 
@@ -93,7 +93,7 @@ impl<'a> Machine<'a> {
                 while context.executed < end {
                     let block = code.block(wave.pc);
                     let mut flow = Flow::Next;
-                    for (index, step) in block.steps.iter().enumerate() {
+                    for step in &block.steps {
                         wave.pc = step.address;
                         let outcome = match watcher.as_mut().is_some_and(|stops| stops(wave, lds)) {
                             true => Err(Box::new(Reason::Watched)),
@@ -102,23 +102,22 @@ impl<'a> Machine<'a> {
                         match outcome {
                             Ok(next) => flow = next,
                             Err(reason) => {
-                                context.executed += index as u64;
-                                let done = block.steps[..index].iter().map(|step| step.address);
+                                let done = block.addresses.iter().filter(|&&at| at < step.address);
+                                context.executed += done.clone().count() as u64;
                                 stragglers.iter_mut().for_each(|list| list.extend(done.clone()));
                                 return Err(*reason);
                             }
                         }
                     }
                     block.runs += 1;
-                    context.executed += block.steps.len() as u64;
+                    context.executed += block.addresses.len() as u64;
+                    if let Flow::Next | Flow::Sleep = flow {
+                        wave.pc = block.end;
+                    }
                     match flow {
-                        Flow::Next => wave.pc = block.end,
-                        Flow::Jumped => {}
+                        Flow::Next | Flow::Jumped => {}
                         Flow::Halted => break,
-                        Flow::Sleep => {
-                            wave.pc = block.end;
-                            return Ok(Pace::Sleeping);
-                        }
+                        Flow::Sleep => return Ok(Pace::Sleeping),
                     }
                 }
                 Ok(Pace::Working)

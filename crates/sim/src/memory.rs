@@ -4,6 +4,8 @@ use std::ops::Range;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 
+use memmap2::{MmapMut, MmapRaw};
+
 use crate::Error;
 
 /// The first address that [`Memory::reserve`] gives.
@@ -28,8 +30,8 @@ pub enum Access {
 pub struct Region {
     range: Range<u64>,
     access: Access,
-    /// From the multiple of 8 at or below the start. Kernels count on 64-bit accesses not tearing.
-    cells: Box<[AtomicU64]>,
+    /// The bytes from the multiple of 8 at or below the start.
+    pages: MmapRaw,
 }
 
 /// The address space of a process.
@@ -60,9 +62,13 @@ impl Memory {
         if range.end > next {
             return Err(Error::Overlap(range));
         }
-        let count = usize::try_from((address % 8 + size).div_ceil(8)).unwrap_or(usize::MAX);
-        let cells = bytemuck::try_zeroed_slice_box(count).map_err(|()| Error::OutOfMemory(size))?;
-        self.regions.insert(index, Region { range, access, cells });
+        let length =
+            usize::try_from((address % 8 + size).next_multiple_of(8)).unwrap_or(usize::MAX);
+        let pages = MmapMut::map_anon(length).map_err(|_| Error::OutOfMemory(size))?;
+        // Large pages save most faults, and the TLB misses of scattered lanes. It is only a hint.
+        #[cfg(target_os = "linux")]
+        let _ = pages.advise(memmap2::Advice::HugePage);
+        self.regions.insert(index, Region { range, access, pages: pages.into() });
         Ok(())
     }
 
@@ -125,6 +131,15 @@ impl Region {
         self.access
     }
 
+    /// Kernels count on accesses of 64 bits not tearing.
+    #[inline(always)]
+    #[allow(unsafe_code)]
+    fn cells(&self) -> &[AtomicU64] {
+        // SAFETY: the mapping is anonymous, writable, aligned to a page and zeroed, it lives as long
+        // as `self`, and nothing reaches it but these atomics.
+        unsafe { std::slice::from_raw_parts(self.pages.as_mut_ptr().cast(), self.pages.len() / 8) }
+    }
+
     /// The cell that holds `address`, and the bit at which that starts.
     #[inline(always)]
     fn locate(&self, address: u64) -> (usize, usize) {
@@ -134,18 +149,27 @@ impl Region {
     #[inline(always)]
     pub(crate) fn load(&self, address: u64, size: usize) -> u64 {
         let (cell, shift) = self.locate(address);
-        let mut value = self.cells[cell].load(Acquire) >> shift;
+        let mut value = self.cells()[cell].load(Acquire) >> shift;
         if shift + 8 * size > 64 {
-            value |= self.cells[cell + 1].load(Acquire) << (64 - shift);
+            value |= self.cells()[cell + 1].load(Acquire) << (64 - shift);
         }
         value & low_bytes(size)
+    }
+
+    /// Loads the cell of each address. The loop is short, so that many cache misses overlap.
+    #[inline(always)]
+    pub(crate) fn gather(&self, addresses: &[u64], values: &mut [u64]) {
+        let (cells, first) = (self.cells(), self.range.start / 8);
+        for (value, address) in values.iter_mut().zip(addresses) {
+            *value = cells[(address / 8 - first) as usize].load(Acquire);
+        }
     }
 
     #[inline(always)]
     pub(crate) fn store(&self, address: u64, size: usize, value: u64) {
         let (cell, shift) = self.locate(address);
         if size == 8 && shift == 0 {
-            return self.cells[cell].store(value, Release);
+            return self.cells()[cell].store(value, Release);
         }
         self.merge(cell, low_bytes(size) << shift, |_| value << shift);
         if shift + 8 * size > 64 {
@@ -165,7 +189,7 @@ impl Region {
     #[inline(always)]
     fn merge(&self, cell: usize, bits: u64, new: impl Fn(u64) -> u64) -> u64 {
         let changed = |old| Some(old & !bits | new(old) & bits).filter(|&new| new != old);
-        self.cells[cell].fetch_update(AcqRel, Acquire, changed).unwrap_or_else(|same| same)
+        self.cells()[cell].fetch_update(AcqRel, Acquire, changed).unwrap_or_else(|same| same)
     }
 
     #[inline]
@@ -178,7 +202,7 @@ impl Region {
                 part.copy_from_slice(&self.load(address, part.len()).to_le_bytes()[..part.len()]);
             }
         }
-        for (chunk, cell) in body.iter_mut().zip(&self.cells[self.locate(middle).0..]) {
+        for (chunk, cell) in body.iter_mut().zip(&self.cells()[self.locate(middle).0..]) {
             *chunk = cell.load(Acquire).to_le_bytes();
         }
     }
@@ -194,7 +218,7 @@ impl Region {
                 self.store(address, part.len(), value);
             }
         }
-        for (chunk, cell) in body.iter().zip(&self.cells[self.locate(middle).0..]) {
+        for (chunk, cell) in body.iter().zip(&self.cells()[self.locate(middle).0..]) {
             cell.store(u64::from_le_bytes(*chunk), Release);
         }
     }

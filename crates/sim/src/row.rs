@@ -95,9 +95,46 @@ impl Lanes {
         let mut mask = 0;
         for half in 0..self.count() / 32 {
             let bit = |index| if test(half % 2 * 32 + index) { 1u32 << index } else { 0 };
-            mask |= u64::from((0..32).fold(0, |bits, index| bits | bit(index))) << (32 * half);
+            let mut bits = 0;
+            for index in 0..32 {
+                bits |= bit(index);
+            }
+            mask |= u64::from(bits) << (32 * half);
         }
         mask
+    }
+
+    /// Whether `test` holds for each lane of `mask`. For a whole wave this is quicker than a mask.
+    #[inline(always)]
+    pub fn every(self, mask: u64, test: impl Fn(usize) -> bool) -> bool {
+        if mask != self.all() {
+            return mask & !self.mask(test) == 0;
+        }
+        let mut failures = 0;
+        for lane in 0..self.count() {
+            failures |= u64::from(!test(lane % 64));
+        }
+        failures == 0
+    }
+
+    /// Makes each lane of `row` what `new` gives for its old value and those of `others`. The rows
+    /// are read before any is written, so the compiler needn't prove that they don't overlap.
+    #[inline(always)]
+    pub fn update<const N: usize>(
+        self,
+        row: &mut Row,
+        others: [&Row; N],
+        new: impl Fn(u32, [u32; N]) -> u32,
+    ) {
+        for half in 0..self.count() / 32 {
+            let first = half % 2 * 32;
+            let mut values = [0; 32];
+            for (index, value) in values.iter_mut().enumerate() {
+                let lane = first + index;
+                *value = new(row[lane], std::array::from_fn(|other| others[other][lane]));
+            }
+            row.0[first..first + 32].copy_from_slice(&values);
+        }
     }
 
     /// Sets all bits in the lanes of `mask`, and none in the others.

@@ -22,6 +22,8 @@ pub(crate) mod place {
     pub const DISCARD: u8 = 132;
     pub const MODE: u8 = 150;
     pub const SCC: u8 = Register::SCC as u8;
+    /// Two that are always zero, the first of which lets `scc` be read as a mask.
+    pub const ZERO: u8 = SCC + 1;
 }
 
 /// Whether a wave can go on.

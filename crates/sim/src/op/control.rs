@@ -15,24 +15,24 @@ const DEBUG_TRAP: u32 = 3;
 /// From gfx11 on, the message that frees a wave's VGPRs just before it ends.
 const DEALLOCATE: u32 = 3;
 
-/// Each branch is taken if its source isn't zero or, with `false`, if it is.
-const BRANCHES: [(&str, Source, bool); 11] = [
-    ("s_branch", Source::Constant(0), false),
-    ("s_cbranch_scc0", Source::Dword(place::SCC), false),
-    ("s_cbranch_scc1", Source::Dword(place::SCC), true),
-    ("s_cbranch_vccz", Source::IsZero(place::VCC), true),
-    ("s_cbranch_vccnz", Source::IsZero(place::VCC), false),
-    ("s_cbranch_execz", Source::IsZero(place::EXEC), true),
-    ("s_cbranch_execnz", Source::IsZero(place::EXEC), false),
-    // No debugger is attached.
-    ("s_cbranch_cdbgsys", Source::Constant(0), true),
-    ("s_cbranch_cdbguser", Source::Constant(0), true),
-    ("s_cbranch_cdbgsys_or_user", Source::Constant(0), true),
-    ("s_cbranch_cdbgsys_and_user", Source::Constant(0), true),
+/// Each branch looks at a mask of lanes, or `scc`, and is taken if that isn't zero or, with `false`,
+/// if it is. No debugger is attached.
+const BRANCHES: [(&str, u8, bool); 11] = [
+    ("s_branch", place::ZERO, false),
+    ("s_cbranch_scc0", place::SCC, false),
+    ("s_cbranch_scc1", place::SCC, true),
+    ("s_cbranch_vccz", place::VCC, false),
+    ("s_cbranch_vccnz", place::VCC, true),
+    ("s_cbranch_execz", place::EXEC, false),
+    ("s_cbranch_execnz", place::EXEC, true),
+    ("s_cbranch_cdbgsys", place::ZERO, true),
+    ("s_cbranch_cdbguser", place::ZERO, true),
+    ("s_cbranch_cdbgsys_or_user", place::ZERO, true),
+    ("s_cbranch_cdbgsys_and_user", place::ZERO, true),
 ];
 
 pub enum Control {
-    Branch { condition: Source, when: bool, target: u64 },
+    Branch { condition: u8, when: bool, target: u64 },
     Jump(Source),
     Call { target: Source, link: Destination, return_address: u64 },
     Barrier { signals: bool, waits: bool },
@@ -41,11 +41,10 @@ pub enum Control {
 }
 
 impl Control {
-    #[inline(always)]
     pub fn execute(&self, context: &Context, wave: &mut Wave) -> Executed<Flow> {
         match *self {
             Control::Branch { condition, when, target } => {
-                if (condition.read(wave) != 0) != when {
+                if (wave.mask(condition) != 0) != when {
                     return Ok(Flow::Next);
                 }
                 wave.pc = target;

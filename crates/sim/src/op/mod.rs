@@ -55,6 +55,7 @@ const WITHOUT_EFFECT: &[&str] = &[
     "global_wb",
 ];
 
+#[repr(u8)]
 pub enum Op {
     Nothing,
     Scalar(scalar::Scalar),
@@ -107,12 +108,27 @@ impl Op {
         lds: &mut [u8],
         buffers: &mut Buffers,
     ) -> Executed<Flow> {
+        // Two tests cost less than a jump through a table, which virtual machines predict badly.
         match self {
-            Op::Nothing => {}
+            Op::Vector(op) => op.execute(wave, &mut buffers.vector)?,
             Op::Scalar(op) => op.execute(wave),
+            _ => return self.execute_other(context, wave, lds, buffers),
+        }
+        Ok(Flow::Next)
+    }
+
+    #[inline(never)]
+    fn execute_other(
+        &self,
+        context: &mut Context,
+        wave: &mut Wave,
+        lds: &mut [u8],
+        buffers: &mut Buffers,
+    ) -> Executed<Flow> {
+        match self {
+            Op::Nothing | Op::Vector(_) | Op::Scalar(_) => {}
             Op::State(op) => op.execute(context, wave),
             Op::Control(op) => return op.execute(context, wave),
-            Op::Vector(op) => op.execute(wave, &mut buffers.vector)?,
             Op::Cross(op) => op.execute(wave),
             Op::Transfer(op) => op.execute(context, wave, lds, &mut buffers.transfer)?,
             Op::ScalarLoad(op) => op.execute(context, wave)?,

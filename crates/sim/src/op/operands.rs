@@ -24,14 +24,12 @@ const SPELLINGS: [(&str, &str); 7] = [
 const MOVED: [(u16, u8); 2] = [(102, place::FLAT_SCRATCH), (104, place::XNACK_MASK)];
 
 /// Special registers that can only be read.
-const READ_ONLY: [(u16, Source); 7] = [
+const READ_ONLY: [(u16, Source); 5] = [
     (Register::NULL, Source::Constant(0)),
     (235, Source::Constant(LOCAL_APERTURE.start)),
     (236, Source::Constant(LOCAL_APERTURE.end - 1)),
     (237, Source::Constant(PRIVATE_APERTURE.start)),
     (238, Source::Constant(PRIVATE_APERTURE.end - 1)),
-    (251, Source::IsZero(place::VCC)),
-    (252, Source::IsZero(place::EXEC)),
 ];
 
 /// A value that is the same in all lanes.
@@ -41,8 +39,6 @@ pub enum Source {
     /// It is sign-extended, so that one bitwise operation serves both widths.
     Dword(u8),
     Pair(u8),
-    /// Whether a mask of lanes is empty.
-    IsZero(u8),
 }
 
 impl Source {
@@ -52,7 +48,6 @@ impl Source {
             Source::Constant(value) => value,
             Source::Dword(place) => wave.scalar(place) as i32 as u64,
             Source::Pair(place) => wave.pair(place),
-            Source::IsZero(place) => (wave.mask(place) == 0).into(),
         }
     }
 }
@@ -146,7 +141,7 @@ impl Parts {
             (RegisterFile::Trap, ..) => place::TTMP + index as u8,
             (RegisterFile::Special, _, Some(row)) => row.1 + (index & 1) as u8,
             (RegisterFile::Special, Register::NULL, _) => place::DISCARD,
-            (RegisterFile::Special, 106..128 | Register::SCC, _) => index as u8,
+            (RegisterFile::Special, 106..128, _) => index as u8,
             _ => return Err(self.lacks("with this operand")),
         })
     }
@@ -167,9 +162,8 @@ impl Parts {
         let is_special = register.file == RegisterFile::Special;
         match READ_ONLY.iter().find(|row| is_special && row.0 == register.index) {
             Some(row) => Ok(row.1),
-            None if register.count > 1 && register.index != Register::SCC => {
-                self.place(operand).map(Source::Pair)
-            }
+            None if is_special && register.index == Register::SCC => Ok(Source::Dword(place::SCC)),
+            None if register.count > 1 => self.place(operand).map(Source::Pair),
             None => self.place(operand).map(Source::Dword),
         }
     }

@@ -76,6 +76,28 @@ impl Descriptor {
 }
 
 impl Address {
+    /// The first lane's global address, if all lanes are active and each is a dword further.
+    #[inline(always)]
+    pub fn start_of_dwords(&self, wave: &Wave, offset: i32) -> Option<u64> {
+        let (lanes, base, low, high) = match *self {
+            Address::Pointer { row, .. } => {
+                (wave.lanes, 0, &wave.vectors[row], &wave.vectors[row + 1])
+            }
+            Address::Based { base, row: Some(row) } => {
+                (wave.lanes, base.read(wave), &wave.vectors[row], &Row::ZERO)
+            }
+            _ => return None,
+        };
+        let (first, mut differences) = (low[0], 0);
+        first.checked_add(64 * 4)?;
+        for lane in 0..lanes.count() {
+            differences |= (low[lane] ^ (first + lane as u32 * 4)) | (high[lane] ^ high[0]);
+        }
+        let start = base.wrapping_add(u64::from(high[0]) << 32 | u64::from(first));
+        (differences == 0 && wave.exec() == lanes.all())
+            .then_some(start.wrapping_add_signed(offset.into()))
+    }
+
     /// Fills `out` for an access of `size` bytes at `offset`. A lane that a buffer's own range
     /// excludes goes nowhere.
     #[inline(always)]

@@ -6,6 +6,7 @@ mod scalar;
 mod spaces;
 mod translate;
 
+use std::ops::Range;
 use std::sync::PoisonError;
 
 pub use scalar::ScalarLoad;
@@ -73,8 +74,41 @@ impl Transfer {
         wave.lanes.vectorized(
             buffers,
             #[inline(always)]
-            |buffers| self.run(context, wave, lds, buffers),
+            |buffers| {
+                for &(index, row, shift) in &self.sent {
+                    let (data, register) = (&mut buffers.data[index], &wave.vectors[row]);
+                    wave.lanes.update(data, [register], |_, [value]| value >> (shift % 32));
+                }
+                if !self.stream(context, wave, &mut buffers.data[0]) {
+                    self.run(context, wave, lds, buffers)?;
+                }
+                let active = selection(wave.lanes, wave.exec(), &mut buffers.active);
+                for (write, data) in self.received.iter().zip(&buffers.data) {
+                    write.apply(wave, data, active);
+                }
+                Ok(())
+            },
         )
+    }
+
+    /// Does the commonest access, a whole wave's adjacent dwords, without an address for each lane.
+    #[inline(always)]
+    fn stream(&self, context: &mut Context, wave: &Wave, data: &mut Row) -> bool {
+        let (4, Kind::Load | Kind::Store, &[offset]) = (self.size, self.kind, &self.offsets[..])
+        else {
+            return false;
+        };
+        let Some(address) = self.address.start_of_dwords(wave, offset) else { return false };
+        let bytes: &mut [u8] = bytemuck::cast_slice_mut(&mut data.0[..wave.lanes.count()]);
+        match context.launch.memory.region(address, bytes.len() as u64) {
+            Some(region) if matches!(self.kind, Kind::Load) => region.read(address, bytes),
+            Some(region) if self.may_use(region) => {
+                region.write(address, bytes);
+                context.has_effects = true;
+            }
+            _ => return false,
+        }
+        true
     }
 
     #[inline(always)]
@@ -106,10 +140,6 @@ impl Transfer {
             return Err(self.violation(launch.memory, faults, routes, &buffers.addresses));
         }
 
-        for &(index, row, shift) in &self.sent {
-            let (data, register) = (&mut buffers.data[index], &wave.vectors[row]);
-            lanes.each(|lane| data[lane] = register[lane] >> (shift % 32));
-        }
         let lock = || launch.wide_access.lock().unwrap_or_else(PoisonError::into_inner);
         let _guard = self.is_wide_and_coherent.then(lock);
         let (kind, size, dwords) = (self.kind, self.size, self.size.div_ceil(4));
@@ -130,13 +160,6 @@ impl Transfer {
                 data[..dwords].iter_mut().for_each(|row| row[lane] = 0);
             }
         }
-
-        if !self.received.is_empty() {
-            let active = selection(lanes, exec, &mut buffers.active);
-            for (write, data) in self.received.iter().zip(&buffers.data) {
-                write.apply(wave, data, active);
-            }
-        }
         Ok(())
     }
 
@@ -153,13 +176,15 @@ impl Transfer {
     /// The lanes of `mask` that go past the first `limit` bytes.
     #[inline(always)]
     fn outside(&self, lanes: Lanes, mask: u64, limit: u64, addresses: &Addresses) -> u64 {
-        if mask == 0 { 0 } else { mask & !self.within(lanes, 0, limit, addresses) }
+        if mask == 0 { 0 } else { mask & !self.within(lanes, mask, 0..limit, addresses) }
     }
 
+    /// The lanes of `mask` that stay within `range`.
     #[inline(always)]
-    fn within(&self, lanes: Lanes, start: u64, length: u64, addresses: &Addresses) -> u64 {
-        let starts = (length + 1).saturating_sub(self.size as u64);
-        lanes.mask(|lane| addresses[lane].wrapping_sub(start) < starts)
+    fn within(&self, lanes: Lanes, mask: u64, range: Range<u64>, addresses: &Addresses) -> u64 {
+        let starts = (range.end - range.start + 1).saturating_sub(self.size as u64);
+        let is_within = |lane: usize| addresses[lane].wrapping_sub(range.start) < starts;
+        if lanes.every(mask, is_within) { mask } else { mask & lanes.mask(is_within) }
     }
 
     /// Sorts the lanes of `mask` into `regions`, and returns those that have none to go to.
@@ -177,9 +202,7 @@ impl Transfer {
             let mut done = 1 << lane;
             match memory.region(addresses[lane], self.size as u64).filter(|&r| self.may_use(r)) {
                 Some(region) => {
-                    let range = region.range();
-                    done =
-                        mask & self.within(lanes, range.start, range.end - range.start, addresses);
+                    done = self.within(lanes, mask, region.range(), addresses);
                     regions.push((part, region, done));
                 }
                 None => faults |= done,

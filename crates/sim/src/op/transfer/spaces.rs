@@ -3,6 +3,7 @@
 use super::Kind;
 use super::address::Addresses;
 use crate::Region;
+use crate::op::vector::blend;
 use crate::row::{Lanes, Row, lanes_of};
 use crate::wave::UNDEFINED;
 
@@ -23,7 +24,8 @@ impl Job<'_> {
         let first = self.mask.trailing_zeros() as usize % 64;
         let origin = self.addresses[first].wrapping_sub(first as u64 * step);
         let fits = |lane: usize| self.addresses[lane] == origin.wrapping_add(lane as u64 * step);
-        (self.mask & !self.lanes.mask(fits) == 0).then_some(self.addresses[first])
+        let last = 63 - self.mask.leading_zeros() as usize % 64;
+        (fits(last) && self.lanes.every(self.mask, fits)).then_some(self.addresses[first])
     }
 
     /// The address and the lanes, if adjacent lanes go to adjacent bytes.
@@ -131,7 +133,9 @@ impl Storage for &Region {
     fn in_bulk(&mut self, job: Job, data: &mut [Row]) -> bool {
         let is_load = matches!(job.kind, Kind::Load);
         let helps = job.size == 4 || job.size < 4 && !is_load;
-        let Some((address, lanes)) = (if helps { job.run() } else { None }) else { return false };
+        let Some((address, lanes)) = (if helps { job.run() } else { None }) else {
+            return is_load && gather(self, job, data);
+        };
         let (values, count) = (&mut data[0].0, lanes.len());
         match job.size {
             4 if is_load => self.read(address, bytemuck::cast_slice_mut(&mut values[lanes])),
@@ -144,6 +148,23 @@ impl Storage for &Region {
         }
         true
     }
+}
+
+/// Loads for a whole wave, if no lane's bytes lie in two cells.
+#[inline(always)]
+fn gather(region: &Region, job: Job, data: &mut [Row]) -> bool {
+    let Job { size, lanes, mask, addresses, .. } = job;
+    let fits = |lane: usize| addresses[lane] % 8 + size as u64 <= 8;
+    if mask != lanes.all() || !lanes.every(mask, fits) {
+        return false;
+    }
+    let mut cells = [0; 64];
+    region.gather(&addresses[..lanes.count()], &mut cells);
+    // What lies above a value of less than a dword is dropped when that is extended.
+    for (row, shift) in data.iter_mut().zip([0, 32]).take(size.div_ceil(4)) {
+        lanes.each(|lane| row[lane] = (cells[lane] >> (addresses[lane] % 8 * 8) >> shift) as u32);
+    }
+    true
 }
 
 pub struct Local<'a>(pub &'a mut [u8]);
@@ -218,9 +239,9 @@ impl Storage for Private<'_> {
         let mut active = Row::ZERO;
         job.lanes.spread(job.mask, &mut active);
         for (slot, values) in self.rows(address, job.size).iter_mut().zip(data) {
-            let (from, to) =
-                if matches!(job.kind, Kind::Load) { (*slot, values) } else { (*values, slot) };
-            job.lanes.each(|lane| to[lane] = to[lane] & !active[lane] | from[lane] & active[lane]);
+            let is_load = matches!(job.kind, Kind::Load);
+            let (from, to) = if is_load { (&*slot, values) } else { (&*values, slot) };
+            job.lanes.update(to, [from, &active], |old, [new, active]| blend(old, new, active));
         }
         true
     }

@@ -3,7 +3,7 @@
 use super::convert::join;
 use crate::row::{Lanes, Row};
 
-/// Two rows for each of four arguments; the second has the high half of one of 64 bits.
+/// A row for each dword of the arguments, in order.
 pub type Inputs<'a> = [&'a Row; 8];
 /// The low and high half of the value, and the flag.
 pub type Outputs = [Row; 3];
@@ -28,7 +28,7 @@ pub enum Format {
 }
 
 impl Format {
-    pub fn dwords(self) -> usize {
+    pub const fn dwords(self) -> usize {
         if matches!(self, Format::B64 | Format::F64 | Format::LowerLanes) { 2 } else { 1 }
     }
 
@@ -177,7 +177,7 @@ macro_rules! definitions {
                         $(
                             let (low, high) = (inputs[_at][lane], inputs[_at + 1][lane]);
                             let $argument = <$type>::from_dwords(low, high);
-                            _at += 2;
+                            _at += <$type as Argument>::FORMAT.dwords();
                         )*
                         <$result>::put($formula, out, lane);
                     });

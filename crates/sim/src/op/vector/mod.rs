@@ -13,15 +13,14 @@ mod translate;
 use std::rc::Rc;
 
 pub use float::{greatest, least};
-use smallvec::SmallVec;
-pub use stages::{Bits, Write, selection};
+pub use stages::{Bits, Write, blend, selection};
 pub use translate::translate;
 
 use super::Executed;
 use super::operands::Source;
 use super::shuffle::Shuffle;
 use super::state::INDEXES_VGPRS;
-use crate::row::Row;
+use crate::row::{Lanes, Row};
 use crate::wave::place;
 use crate::{Reason, Wave};
 use kernel::{Format, Inputs, Kernel, Outputs};
@@ -41,53 +40,53 @@ mod mode {
 }
 
 #[derive(Clone)]
+#[repr(u8)]
 enum Origin {
     Vector(usize),
-    /// Through the instruction's DPP.
-    Shuffled(usize),
     Constant(Rc<Row>),
-    /// The dword of a scalar source that starts at this bit.
-    Scalar(Source, u8),
-    /// Scalar registers with a bit for each lane.
-    Mask(u8),
+    /// The dword of a scalar source that starts at this bit or, with none, a bit for each lane.
+    Scalar(Source, Option<u8>),
 }
 
 /// How one dword of a source is read.
 #[derive(Clone)]
 struct Fetch {
     origin: Origin,
+    /// Whether it goes through the instruction's DPP.
+    is_shuffled: bool,
     bits: Option<Bits>,
     format: Format,
-    /// Its place among the kernel's [`Inputs`].
-    input: usize,
+    /// The number of its source.
+    source: u8,
 }
 
-/// Where a row of a kernel's [`Outputs`] goes.
-#[derive(Clone, Copy)]
-enum Output {
-    Vector(usize, Write),
-    /// The flags, as a mask of lanes.
-    Mask(u8),
-    /// The first lane, for the scalar unit: its value, or its flag.
-    Scalar(u8),
-    Scc,
+/// Where a kernel's [`Outputs`] go.
+#[derive(Clone, Copy, Default)]
+struct Targets {
+    /// The low and high dword of the value.
+    vectors: [Option<Write>; 2],
+    /// Scalar registers that get the flags as a mask of lanes.
+    masks: [Option<u8>; 2],
+    /// For the scalar unit, the register that gets the first lane: its value or, for `scc`, its flag.
+    scalar: Option<u8>,
 }
 
 #[derive(Clone)]
 struct Pass {
     kernel: Kernel,
-    fetches: SmallVec<[Fetch; 3]>,
+    fetches: Box<[Fetch]>,
     format: Format,
     /// What `omod` multiplies by.
     scale: Option<f32>,
     clamps: bool,
-    outputs: SmallVec<[Output; 2]>,
+    targets: Targets,
 }
 
 #[derive(Clone)]
 pub struct Vector {
     mnemonic: &'static str,
-    passes: SmallVec<[Pass; 1]>,
+    first: Pass,
+    second: Option<Box<Pass>>,
     shuffle: Option<Box<Shuffle>>,
     /// The bits of `MODE` that it depends on.
     modes: u32,
@@ -95,6 +94,8 @@ pub struct Vector {
     may_ignore_scale: bool,
     /// Which of three sources and the destination `m0` is added to.
     relative: u32,
+    /// Whether, in the usual mode, kernels work on registers as they are.
+    is_plain: bool,
 }
 
 pub struct Buffers {
@@ -113,15 +114,22 @@ impl Vector {
     #[inline(always)]
     pub fn execute(&self, wave: &mut Wave, buffers: &mut Buffers) -> Executed {
         let unusual = (wave.mode() ^ mode::USUAL) & self.modes;
-        let moved;
-        let op = match unusual & !mode::DENORMALS_32 | self.relative {
-            0 => self,
-            _ => {
-                moved = self.adjusted(wave, unusual)?;
-                &moved
-            }
-        };
-        op.run(wave, buffers, unusual);
+        if unusual == 0 && self.is_plain {
+            self.run::<true>(wave, buffers, 0);
+            return Ok(());
+        }
+        self.execute_in_full(wave, buffers, unusual)
+    }
+
+    #[inline(never)]
+    fn execute_in_full(&self, wave: &mut Wave, buffers: &mut Buffers, unusual: u32) -> Executed {
+        let is_special = unusual & !mode::DENORMALS_32 | self.relative != 0;
+        let adjusted = if is_special { Some(self.adjusted(wave, unusual)?) } else { None };
+        wave.lanes.vectorized(
+            buffers,
+            #[inline(always)]
+            |buffers| adjusted.as_deref().unwrap_or(self).run::<false>(wave, buffers, unusual),
+        );
         Ok(())
     }
 
@@ -143,91 +151,70 @@ impl Vector {
         // Past the last VGPR, hardware reads the first and drops a write.
         let moved = |row: usize| Some(row + offset as usize).filter(|&row| row < wave.vgpr_count);
         let mut op = Box::new(self.clone());
-        for pass in &mut op.passes {
-            for fetch in pass.fetches.iter_mut().filter(|fetch| which >> (fetch.input / 2) & 1 == 1)
-            {
-                if let Origin::Vector(row) | Origin::Shuffled(row) = &mut fetch.origin {
+        for pass in [&mut op.first].into_iter().chain(op.second.as_deref_mut()) {
+            for fetch in pass.fetches.iter_mut().filter(|fetch| which >> fetch.source & 1 == 1) {
+                if let Origin::Vector(row) = &mut fetch.origin {
                     *row = moved(*row).unwrap_or(0);
                 }
             }
-            pass.outputs.retain(|output| match output {
-                Output::Vector(_, write) if which & 8 != 0 => {
-                    moved(write.row).map(|row| write.row = row).is_some()
-                }
-                _ => true,
-            });
+            for target in pass.targets.vectors.iter_mut().filter(|_| which & 8 != 0) {
+                *target = target.and_then(|write| Some(Write { row: moved(write.row)?, ..write }));
+            }
         }
         Ok(op)
     }
 
+    /// `IS_PLAIN` leaves out the stages that most instructions don't need.
     #[inline(always)]
-    fn run(&self, wave: &mut Wave, buffers: &mut Buffers, unusual: u32) {
+    fn run<const IS_PLAIN: bool>(&self, wave: &mut Wave, buffers: &mut Buffers, unusual: u32) {
         let (lanes, exec) = (wave.lanes, wave.exec());
         let (readable, active) = match &self.shuffle {
-            Some(shuffle) => shuffle.masks(lanes, exec),
-            None => (0, exec),
+            Some(shuffle) if !IS_PLAIN => shuffle.masks(lanes, exec),
+            _ => (0, exec),
         };
-        for (pass, results) in self.passes.iter().zip(&mut buffers.results) {
-            let mut inputs: Inputs = [&Row::ZERO; 8];
-            for (fetch, buffer) in pass.fetches.iter().zip(&mut buffers.sources) {
-                inputs[fetch.input % 8] = self.fetch(fetch, wave, readable, unusual, buffer);
-            }
-            (pass.kernel)(lanes, &inputs, results);
-            if pass.scale.is_some() || pass.clamps || pass.format == Format::F16 || unusual != 0 {
-                self.finish(pass, wave, unusual, results);
-            }
+        let Buffers { sources, results: [first, second], active: active_row } = buffers;
+        let active_row = selection(lanes, active, active_row);
+        self.compute::<IS_PLAIN>(&self.first, wave, (readable, unusual), sources, first);
+        if let Some(pass) = &self.second {
+            self.compute::<IS_PLAIN>(pass, wave, (readable, unusual), sources, second);
         }
-
-        let active_row = selection(lanes, active, &mut buffers.active);
-        for (pass, results) in self.passes.iter().zip(&buffers.results) {
-            for &output in &pass.outputs {
-                match output {
-                    Output::Vector(index, write) => write.apply(wave, &results[index], active_row),
-                    Output::Mask(place) => {
-                        wave.set_mask(place, active & lanes.mask(|lane| results[2][lane] != 0));
-                    }
-                    Output::Scalar(place) => wave.set_scalar(place, results[0][0]),
-                    Output::Scc => wave.set_scalar(place::SCC, results[2][0] & 1),
-                }
-            }
+        self.first.targets.write(wave, first, active, active_row);
+        if let Some(pass) = &self.second {
+            pass.targets.write(wave, second, active, active_row);
         }
     }
 
     #[inline(always)]
-    fn fetch<'a>(
+    fn compute<const IS_PLAIN: bool>(
         &self,
-        fetch: &'a Fetch,
-        wave: &'a Wave,
-        readable: u64,
-        unusual: u32,
-        buffer: &'a mut Row,
-    ) -> &'a Row {
+        pass: &Pass,
+        wave: &Wave,
+        (readable, unusual): (u64, u32),
+        buffers: &mut [Row; 8],
+        results: &mut Outputs,
+    ) {
         let lanes = wave.lanes;
-        let flushes = fetch.format == Format::F32 && unusual & mode::KEEPS_DENORMAL_SOURCES_32 != 0;
-        let is_plain = fetch.bits.is_none() && fetch.format != Format::F16 && !flushes;
-        match (&fetch.origin, &self.shuffle) {
-            (Origin::Vector(row), _) if is_plain => return &wave.vectors[*row],
-            (Origin::Constant(row), _) if is_plain => return row,
-            (Origin::Shuffled(row), Some(shuffle)) => {
-                shuffle.gather(lanes, readable, &wave.vectors[*row], buffer);
-            }
-            (Origin::Vector(row) | Origin::Shuffled(row), _) => *buffer = wave.vectors[*row],
-            (Origin::Constant(row), _) => *buffer = **row,
-            (Origin::Scalar(source, shift), _) => {
-                let value = (source.read(wave) >> shift) as u32;
-                lanes.each(|lane| buffer[lane] = value);
-            }
-            (Origin::Mask(place), _) => lanes.spread(wave.mask(*place), buffer),
+        let mut inputs: Inputs = [&Row::ZERO; 8];
+        for ((input, buffer), fetch) in inputs.iter_mut().zip(buffers).zip(&pass.fetches) {
+            let flushes =
+                fetch.format == Format::F32 && unusual & mode::KEEPS_DENORMAL_SOURCES_32 != 0;
+            *input = if IS_PLAIN || fetch.is_plain() && !flushes {
+                fetch.origin.read(wave, buffer)
+            } else {
+                match (&fetch.origin, &self.shuffle) {
+                    (&Origin::Vector(row), Some(shuffle)) if fetch.is_shuffled => {
+                        shuffle.gather(lanes, readable, &wave.vectors[row], buffer);
+                    }
+                    (origin, _) => *buffer = *origin.read(wave, buffer),
+                }
+                fetch.convert(lanes, flushes, buffer);
+                buffer
+            };
         }
-        if let Some(bits) = fetch.bits {
-            lanes.each(|lane| buffer[lane] = bits.apply(buffer[lane]));
+        (pass.kernel)(lanes, &inputs, results);
+        if !IS_PLAIN {
+            self.finish(pass, wave, unusual, results);
         }
-        if fetch.format == Format::F16 {
-            stages::widen(lanes, buffer);
-        } else if flushes {
-            stages::flush(lanes, buffer);
-        }
-        buffer
     }
 
     /// Applies what follows a floating-point operation.
@@ -247,7 +234,72 @@ impl Vector {
     }
 }
 
+impl Origin {
+    #[inline(always)]
+    fn read<'a>(&'a self, wave: &'a Wave, buffer: &'a mut Row) -> &'a Row {
+        match self {
+            Origin::Vector(row) => return &wave.vectors[*row],
+            Origin::Constant(row) => return row,
+            Origin::Scalar(source, Some(shift)) => {
+                let value = (source.read(wave) >> shift) as u32;
+                wave.lanes.update(buffer, [], |_, []| value);
+            }
+            Origin::Scalar(source, None) => wave.lanes.spread(source.read(wave), buffer),
+        }
+        buffer
+    }
+}
+
+impl Fetch {
+    #[inline(always)]
+    fn is_plain(&self) -> bool {
+        self.bits.is_none() && self.format != Format::F16 && !self.is_shuffled
+    }
+
+    #[inline(always)]
+    fn convert(&self, lanes: Lanes, flushes: bool, row: &mut Row) {
+        if let Some(bits) = self.bits {
+            lanes.update(row, [], |value, []| bits.apply(value));
+        }
+        if self.format == Format::F16 {
+            stages::widen(lanes, row);
+        } else if flushes {
+            stages::flush(lanes, row);
+        }
+    }
+}
+
+impl Targets {
+    #[inline(always)]
+    fn write(
+        &self,
+        wave: &mut Wave,
+        [low, high, flags]: &Outputs,
+        active: u64,
+        active_row: Option<&Row>,
+    ) {
+        if let Some(write) = self.vectors[0] {
+            write.apply(wave, low, active_row);
+        }
+        if let Some(write) = self.vectors[1] {
+            write.apply(wave, high, active_row);
+        }
+        if self.masks != [None; 2] {
+            let mask = active & wave.lanes.mask(|lane| flags[lane] != 0);
+            self.masks.into_iter().flatten().for_each(|place| wave.set_mask(place, mask));
+        }
+        if let Some(place) = self.scalar {
+            wave.set_scalar(place, if place == place::SCC { flags[0] & 1 } else { low[0] });
+        }
+    }
+}
+
 impl Pass {
+    fn is_plain(&self) -> bool {
+        let is_finished = self.scale.is_none() && !self.clamps && self.format != Format::F16;
+        is_finished && self.fetches.iter().all(Fetch::is_plain)
+    }
+
     /// The bits of `MODE` that it depends on.
     fn modes(&self) -> u32 {
         let denormals = |format| match format {

@@ -69,23 +69,42 @@ impl Write {
     #[inline(always)]
     pub fn apply(self, wave: &mut Wave, values: &Row, active: Option<&Row>) {
         let (lanes, register) = (wave.lanes, &mut wave.vectors[self.row]);
-        let blend = |old: u32, new: u32, changed: u32| old & !changed | new & changed;
         match (self.part, active) {
-            (None, None) => lanes.each(|lane| register[lane] = values[lane]),
+            (None, None) => lanes.update(register, [values], |_, [new]| new),
             (None, Some(active)) => {
-                lanes.each(|lane| {
-                    register[lane] = blend(register[lane], values[lane], active[lane])
+                lanes.update(register, [values, active], |old, [new, active]| {
+                    blend(old, new, active)
                 });
             }
-            (Some((bits, changed)), _) => {
-                let active = active.unwrap_or(&const { Row::splat(!0) });
-                lanes.each(|lane| {
-                    let new = bits.apply(values[lane]);
-                    register[lane] = blend(register[lane], new, changed & active[lane]);
-                });
-            }
+            (Some(part), _) => write_part(lanes, register, part, values, active),
         }
     }
+}
+
+#[inline(always)]
+pub fn blend(old: u32, new: u32, changed: u32) -> u32 {
+    old & !changed | new & changed
+}
+
+#[inline(never)]
+fn write_part(
+    lanes: Lanes,
+    register: &mut Row,
+    (bits, changed): (Bits, u32),
+    values: &Row,
+    active: Option<&Row>,
+) {
+    let active = active.unwrap_or(&const { Row::splat(!0) });
+    lanes.vectorized(
+        register,
+        #[inline(always)]
+        move |register| {
+            lanes.each(|lane| {
+                register[lane] =
+                    blend(register[lane], bits.apply(values[lane]), changed & active[lane]);
+            });
+        },
+    );
 }
 
 /// The lanes of `mask` for [`Write::apply`].

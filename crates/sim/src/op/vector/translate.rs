@@ -5,10 +5,10 @@ use std::rc::Rc;
 use gcnkit_isa::{Operand, Value};
 use gcnkit_target::Generation;
 use half::f16;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::kernel::{Definition, Format, Kernel};
-use super::{Bits, Fetch, Origin, Output, Pass, Vector, Write};
+use super::{Bits, Fetch, Origin, Pass, Targets, Vector, Write};
 use super::{convert, division, float, integer};
 use crate::op::operands::{Parts, Source, dwords, is_vector, predicate};
 use crate::op::shuffle::Shuffle;
@@ -104,18 +104,24 @@ struct Builder<'a> {
 pub fn translate(translator: &mut Translator, parts: &Parts) -> Translated {
     let shuffle = Shuffle::dpp(parts)?.map(Box::new);
     let may_ignore_scale = translator.generation < Generation::Gfx11;
-    let mut passes = SmallVec::<[Pass; 1]>::new();
+    let mut passes = Vec::new();
     let halves = parts.instruction.halves().map(|halves| halves.map(|half| Parts::of(&half)));
     for parts in halves.as_ref().map_or(std::slice::from_ref(parts), |halves| halves) {
         passes.extend(Builder { translator, parts, is_shuffled: shuffle.is_some() }.passes()?);
     }
+    let relative = RELATIVE.iter().find(|row| row.0 == parts.name).map_or(0, |row| row.1);
+    let is_plain = relative == 0 && shuffle.is_none() && passes.iter().all(Pass::is_plain);
+    let modes = passes.iter().fold(0, |modes, pass| modes | pass.modes());
+    let mut passes = passes.into_iter();
     Ok(Op::Vector(Box::new(Vector {
         mnemonic: parts.instruction.mnemonic(),
-        modes: passes.iter().fold(0, |modes, pass| modes | pass.modes()),
-        passes,
+        first: passes.next().ok_or_else(|| parts.unimplemented())?,
+        second: passes.next().map(Box::new),
         shuffle,
+        modes,
         may_ignore_scale,
-        relative: RELATIVE.iter().find(|row| row.0 == parts.name).map_or(0, |row| row.1),
+        relative,
+        is_plain,
     })))
 }
 
@@ -170,18 +176,17 @@ impl Builder<'_> {
             views.push(view.negated(format.is_float() && parts.element("neg_lo", index)));
         }
 
-        let mut outputs = SmallVec::new();
-        if let Some(destination) = destination {
-            let is_high = selects(destination, parts.sources.len());
-            outputs.extend(self.value_outputs(destination, meaning.result, is_high)?);
-        }
+        let mut targets = match destination {
+            Some(own) => self.targets(own, meaning.result, selects(own, parts.sources.len()))?,
+            None => Targets::default(),
+        };
         if meaning.has_flag {
-            let mask = parts.results.get(usize::from(destination.is_some()));
-            outputs.extend(mask.map(|mask| parts.place(mask).map(Output::Mask)).transpose()?);
-            outputs.extend(parts.name.starts_with("v_cmpx").then_some(Output::Mask(place::EXEC)));
-            outputs.extend(parts.name.starts_with("s_").then_some(Output::Scc));
+            let named = parts.results.get(usize::from(destination.is_some()));
+            let exec = parts.name.starts_with("v_cmpx").then_some(place::EXEC);
+            targets.masks = [named.map(|mask| parts.place(mask)).transpose()?, exec];
+            targets.scalar = parts.name.starts_with("s_").then_some(place::SCC);
         }
-        self.pass(&meaning, &views, outputs)
+        self.pass(&meaning, &views, targets)
     }
 
     /// One half of a packed instruction.
@@ -215,7 +220,7 @@ impl Builder<'_> {
             false if dwords(destination) == 2 => Write::whole(row + usize::from(is_high)),
             false => return Err(parts.unimplemented()),
         };
-        self.pass(&meaning, &views, smallvec![Output::Vector(0, write)])
+        self.pass(&meaning, &views, only(write))
     }
 
     /// `v_fma_mix*`, whose sources are each of single or half precision.
@@ -234,7 +239,7 @@ impl Builder<'_> {
                 Write::half(row, name == "v_fma_mixhi_f16")
             }
         };
-        self.pass(&meaning, &views, smallvec![Output::Vector(0, write)])
+        self.pass(&meaning, &views, only(write))
     }
 
     /// One direction of `v_swap_*`.
@@ -242,25 +247,20 @@ impl Builder<'_> {
         let meaning = Meaning::of(self.parts, &format!("v_mov_{rest}"))?;
         let (from, to) = (self.parts.result(from)?, self.parts.result(to)?);
         let view = View::new(*from, meaning.result, from.high_half == Some(true));
-        let outputs = self.value_outputs(to, meaning.result, to.high_half == Some(true))?;
-        self.pass(&meaning, &[view], outputs)
+        let targets = self.targets(to, meaning.result, to.high_half == Some(true))?;
+        self.pass(&meaning, &[view], targets)
     }
 
     fn selection(&self, number: i64) -> Translated<(u32, u32)> {
         SELECTIONS.get(number as usize).copied().ok_or(crate::Reason::IllegalInstruction)
     }
 
-    fn value_outputs(
-        &self,
-        destination: &Operand,
-        format: Format,
-        is_high: bool,
-    ) -> Translated<SmallVec<[Output; 2]>> {
+    fn targets(&self, destination: &Operand, format: Format, is_high: bool) -> Translated<Targets> {
         const SIGN_EXTENDS: i64 = 1;
         const PRESERVES: i64 = 2;
         let parts = self.parts;
         if !is_vector(destination) {
-            return Ok(smallvec![Output::Scalar(parts.place(destination)?)]);
+            return Ok(Targets { scalar: Some(parts.place(destination)?), ..Targets::default() });
         }
         let row = self.translator.row(destination)?;
         // On gfx9, instructions that predate `op_sel` clear the high half, unless they accumulate.
@@ -281,29 +281,25 @@ impl Builder<'_> {
                 _ => Write::whole(row),
             };
         match (format.dwords(), dwords(destination)) {
-            (1, 1) => Ok(smallvec![Output::Vector(0, write)]),
+            (1, 1) => Ok(only(write)),
             (2, 2) => {
-                Ok(smallvec![Output::Vector(0, write), Output::Vector(1, Write::whole(row + 1))])
+                Ok(Targets { vectors: [Some(write), Some(Write::whole(row + 1))], ..only(write) })
             }
             _ => Err(parts.unimplemented()),
         }
     }
 
     /// Arguments that `views` has nothing for are those that the instruction implies.
-    fn pass(
-        &mut self,
-        meaning: &Meaning,
-        views: &[View],
-        outputs: SmallVec<[Output; 2]>,
-    ) -> Translated<Pass> {
-        let mut fetches = SmallVec::new();
+    fn pass(&mut self, meaning: &Meaning, views: &[View], targets: Targets) -> Translated<Pass> {
+        let mut fetches = Vec::new();
         for (index, &format) in meaning.arguments.iter().enumerate() {
             for dword in 0..format.dwords() {
-                let input = 2 * index + dword;
-                let implied = |origin| Fetch { origin, bits: None, format, input };
+                let source = index as u8;
+                let implied =
+                    |origin| Fetch { origin, is_shuffled: false, bits: None, format, source };
                 fetches.push(match (views.get(index), format) {
-                    (Some(view), _) => self.fetch(view, input)?,
-                    (None, Format::Flag) => implied(Origin::Mask(place::VCC)),
+                    (Some(view), _) => self.fetch(view, source, dword)?,
+                    (None, Format::Flag) => implied(Origin::Scalar(Source::Pair(place::VCC), None)),
                     (None, Format::Parameter) => {
                         implied(Origin::Constant(self.translator.constant(meaning.parameter)))
                     }
@@ -318,37 +314,45 @@ impl Builder<'_> {
         let scale =
             SCALES[self.parts.number("omod") as usize % 4].filter(|_| meaning.result.is_float());
         let (kernel, format, clamps) = (meaning.kernel, meaning.result, meaning.clamps);
-        Ok(Pass { kernel, fetches, format, scale, clamps, outputs })
+        Ok(Pass { kernel, fetches: fetches.into(), format, scale, clamps, targets })
     }
 
-    fn fetch(&mut self, view: &View, input: usize) -> Translated<Fetch> {
+    fn fetch(&mut self, view: &View, source: u8, dword: usize) -> Translated<Fetch> {
         let View { operand, format, first_dword, mut bits } = *view;
-        if input % 2 + 1 == format.dwords() {
+        if dword + 1 == format.dwords() {
             let sign = |is_set| u32::from(is_set) << if format.is_16_bits() { 15 } else { 31 };
             bits = bits.signs(sign(operand.absolute), sign(operand.negated));
         }
-        let dword = first_dword + input % 2;
+        let dword = first_dword + dword;
         let origin = if is_vector(&operand) {
             if dword >= dwords(&operand) {
                 return Err(self.parts.unimplemented());
             }
-            let row = self.translator.row(&operand)? + dword;
-            if self.is_shuffled && input < 2 { Origin::Shuffled(row) } else { Origin::Vector(row) }
+            Origin::Vector(self.translator.row(&operand)? + dword)
         } else {
             match self.parts.scalar(&operand)? {
-                Source::Dword(place) | Source::Pair(place) if format == Format::Flag => {
-                    Origin::Mask(place)
-                }
+                mask if format == Format::Flag => Origin::Scalar(mask, None),
                 Source::Constant(value) => {
                     let value = std::mem::replace(&mut bits, Bits::WHOLE)
                         .apply((value >> (32 * dword)) as u32);
                     Origin::Constant(self.translator.constant(value))
                 }
-                source => Origin::Scalar(source, 32 * dword as u8),
+                scalar => Origin::Scalar(scalar, Some(32 * dword as u8)),
             }
         };
-        Ok(Fetch { origin, bits: (bits != Bits::WHOLE).then_some(bits), format, input })
+        let is_shuffled = self.is_shuffled && source == 0;
+        Ok(Fetch {
+            origin,
+            is_shuffled,
+            bits: (bits != Bits::WHOLE).then_some(bits),
+            format,
+            source,
+        })
     }
+}
+
+fn only(write: Write) -> Targets {
+    Targets { vectors: [Some(write), None], ..Targets::default() }
 }
 
 /// An operand whose inline constants were decoded as half precision, as single precision.
