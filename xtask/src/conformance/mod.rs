@@ -15,6 +15,7 @@ mod mutants;
 mod objdump;
 mod readelf;
 pub mod run;
+mod sim;
 mod symbolize;
 pub mod triage;
 
@@ -35,6 +36,7 @@ const AREAS: &[&[Check]] = &[
     link::CHECKS,
     disasm::CHECKS,
     triage::CHECKS,
+    sim::CHECKS,
     run::CHECKS,
     audit::CHECKS,
     codeview::CHECKS,
