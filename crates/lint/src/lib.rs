@@ -52,12 +52,15 @@ pub struct Options<'a> {
     pub allowed: &'a [&'static Rule],
     /// The symbol names of the only kernels or functions to check.
     pub only: Option<&'a [&'a [u8]]>,
+    /// The wave size of code that has no descriptor. Without it, that is taken from the kernels
+    /// beside it or from its use of EXEC.
+    pub wave_size: Option<u32>,
 }
 
 /// Checks the code object in `bytes`, on all cores if it is large.
 pub fn lint(bytes: &[u8], options: &Options<'_>) -> Result<Report, Error> {
     let object = CodeObject::parse(bytes)?;
-    let program = Program::new(object)?;
+    let program = Program::new(object, options.wave_size)?;
     let is_wanted = |name: &[u8]| options.only.is_none_or(|names| names.contains(&name));
     let units: Vec<_> = program.units.iter().filter(|unit| is_wanted(unit.function.name)).collect();
 
@@ -72,8 +75,7 @@ pub fn lint(bytes: &[u8], options: &Options<'_>) -> Result<Report, Error> {
             Ok::<(), Infallible>(())
         },
     );
-    let launches = program.launches.iter().filter(|launch| is_wanted(launch.name()));
-    launches.for_each(|launch| rules::check_launch(&program, launch, &mut report.findings));
+    report.findings.extend(rules::check_descriptors(&program, is_wanted));
     report.findings.retain(|finding| !options.allowed.contains(&finding.rule));
     finding::add_lines(object, &mut report.findings);
     Ok(report)

@@ -60,8 +60,6 @@ pub const fn hardware_register(id: u16) -> Register {
 #[derive(Clone, Copy)]
 pub struct Use {
     pub register: Register,
-    /// For half a register, whether it is the high one.
-    pub high_half: Option<bool>,
     pub roles: Roles,
 }
 
@@ -109,12 +107,6 @@ impl Op {
         if !op.is(VALU) {
             op.add_counters(instruction);
         }
-        if op.is(LOAD) && instruction.mnemonic().contains("d16") {
-            let is_high = instruction.mnemonic().contains("_hi");
-            let kept = op.uses.iter_mut().filter(|used| used.roles & KEPT != 0);
-            let is_one_value = !instruction.mnemonic().contains("_xy");
-            kept.for_each(|used| used.high_half = is_one_value.then_some(is_high));
-        }
         for used in op.uses.iter().filter(|used| used.roles & ZERO_FLAG == 0) {
             if used.roles & (READ | IMPLIED) != 0 {
                 op.reads.extend(Reg::each(used.register));
@@ -133,7 +125,7 @@ impl Op {
                     let (register, file) = classify(register);
                     let roles = file | roles(&operand, traits, file);
                     if file != 0 {
-                        self.uses.push(Use { register, high_half: operand.high_half, roles });
+                        self.uses.push(Use { register, roles });
                     }
                 }
                 Value::Immediate(value) => self.add_immediate(instruction, operand.name, value),
@@ -170,7 +162,7 @@ impl Op {
             ("hwreg", _) => {
                 let roles = HWREG | if self.is(SETREG) { WRITE } else { READ };
                 let register = hardware_register(value as u16 & 63);
-                self.uses.push(Use { register, high_half: None, roles });
+                self.uses.push(Use { register, roles });
                 let (first_bit, width) = (value >> 6 & 31, (value >> 11 & 31) + 1);
                 if self.is(SETREG) && value & 63 == MODE.into() && (first_bit, width) == (28, 1) {
                     self.traits |= SETS_VSKIP;
@@ -283,7 +275,7 @@ pub struct Digests {
     pub tables: Tables,
     /// The first is that of a word that is no instruction.
     pub ops: Vec<Op>,
-    by_bytes: FxHashMap<(u128, u32), u32>,
+    by_bytes: FxHashMap<(u64, u64), u32>,
     /// By the addresses of the mnemonic and of the encoding's name.
     forms: FxHashMap<(usize, usize, usize), Form>,
 }
@@ -306,11 +298,11 @@ impl Digests {
 
     fn place_of(&mut self, instruction: &Instruction) -> u32 {
         let (words, _) = instruction.bytes().as_chunks();
-        let word = |index: usize| words.get(index).map_or(0, |&bytes| u32::from_le_bytes(bytes));
-        let head = (0..4).fold(0, |head, index| head | u128::from(word(index)) << (32 * index));
-        // Only an image instruction has a fifth word, and it is the same in either wave size.
-        let tail = if words.len() > 4 { word(4) } else { instruction.isa().wave_size() };
-        *self.by_bytes.entry((head, tail)).or_insert_with(|| {
+        let word = |index: usize| {
+            words.get(index).map_or(0, |&bytes| u64::from(u32::from_le_bytes(bytes)))
+        };
+        let lanes = u64::from(instruction.isa().wave_size());
+        let mut digest = || {
             let mut op = Op::new(instruction, |half| {
                 let (mnemonic, format) = (half.mnemonic(), half.format());
                 let key = (mnemonic.as_ptr().addr(), mnemonic.len(), format.as_ptr().addr());
@@ -319,6 +311,14 @@ impl Digests {
             op.parts = self.tables.parts_of(&op);
             self.ops.push(op);
             self.ops.len() as u32 - 1
-        })
+        };
+        // Longer instructions are rare, and a short key keeps the table small.
+        if words.len() > 3 {
+            return digest();
+        }
+        *self
+            .by_bytes
+            .entry((word(0) | word(1) << 32, word(2) | lanes << 32))
+            .or_insert_with(digest)
     }
 }

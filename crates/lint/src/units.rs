@@ -90,12 +90,14 @@ pub struct Program<'a> {
     /// By section and address.
     pub units: Vec<Unit<'a>>,
     pub launches: Vec<Launch<'a>>,
+    /// The symbols of all descriptors, whether or not the metadata lists them.
+    pub descriptors: Vec<Symbol<'a>>,
     /// See [`calls::relocations`].
     pub relocations: Vec<(Place, Place)>,
 }
 
 impl<'a> Program<'a> {
-    pub fn new(object: CodeObject<'a>) -> Result<Self, Error> {
+    pub fn new(object: CodeObject<'a>, wave_size: Option<u32>) -> Result<Self, Error> {
         let mut functions = Function::all(&object)?;
         let unknown = |why: String| Error::malformed("the processor", 48, why);
         let target = object.target().ok_or_else(|| unknown("it is unknown".into()))?;
@@ -117,14 +119,14 @@ impl<'a> Program<'a> {
             .filter_map(|(index, launch)| Some((place(launch.entry.as_ref()?)?, index)))
             .collect();
 
-        let default_size = launches.first().and_then(Launch::wave_size).unwrap_or(isa.wave_size());
         let entries = launches.iter().filter_map(|launch| Some(launch.entry?.index)).collect();
-        functions.extend(without_size(
-            &object,
-            &symbols,
-            &entries,
-            isa.with_wave_size(default_size),
-        )?);
+        let sizes: FxHashSet<_> = launches.iter().filter_map(Launch::wave_size).collect();
+        functions.extend(without_size(&object, &symbols, &entries, isa)?.into_iter().map(
+            |function| {
+                let lanes = gcnkit_flow::wave_size(isa, sizes.iter().copied(), function.code);
+                Function { isa: isa.with_wave_size(lanes), ..function }
+            },
+        ));
         functions.sort_by_key(|function| (function.section, function.address));
 
         let is_compiled = is_compiled(&object);
@@ -137,14 +139,23 @@ impl<'a> Program<'a> {
                 Some(_) => Kind::Public,
                 None => Kind::Fragment,
             };
-            let lanes = launch.and_then(|index| launches[index].wave_size());
+            let lanes = launch.and_then(|index| launches[index].wave_size()).or(wave_size);
             function.isa = function.isa.with_wave_size(lanes.unwrap_or(function.isa.wave_size()));
             // Otherwise the high half of v0 would be read as v128.
             function.isa = function.isa.with_true16(target.processor.version.major >= 11);
             Unit { function, kind, launch, usage: OnceLock::new() }
         };
         let units = functions.into_iter().map(unit).collect();
-        Ok(Self { object, target, units, launches, relocations: calls::relocations(&object)? })
+        let descriptors =
+            symbols.iter().filter(|symbol| symbol.name.ends_with(b".kd")).copied().collect();
+        Ok(Self {
+            object,
+            target,
+            units,
+            launches,
+            descriptors,
+            relocations: calls::relocations(&object)?,
+        })
     }
 
     /// The unit that has `place`.

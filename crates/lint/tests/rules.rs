@@ -1,7 +1,7 @@
 //! Each rule on the smallest code that breaks it, and on the nearest that doesn't. Distances are
 //! those that `llc` 22 keeps.
 
-use gcnkit_lint::{Finding, lint};
+use gcnkit_lint::{Finding, Options, lint};
 
 fn findings(gpu: &str, source: &str) -> Vec<Finding> {
     let (gpu, features) = gpu.split_once(' ').unwrap_or((gpu, ""));
@@ -12,7 +12,8 @@ fn findings(gpu: &str, source: &str) -> Vec<Finding> {
     };
     let outcome = gcnkit_asm::assemble("test.s", source.replace('|', "\n").as_bytes(), &options);
     let object = outcome.output.unwrap_or_else(|| panic!("{}", outcome.diagnostics[0]));
-    lint(&object, &Default::default()).unwrap().findings
+    let wave_size = features.contains("64").then_some(64);
+    lint(&object, &Options { wave_size, ..Options::default() }).unwrap().findings
 }
 
 #[track_caller]
@@ -37,6 +38,7 @@ const MISSING: &[(&str, &str, &str, &str)] = &[
     ("gfx803", "flat_load_dword v2, v[0:1] | flat_load_dword v3, v[0:1] | @ | v_mov_b32 v4, v2", "missing-wait", "s_waitcnt vmcnt(1)"),
     ("gfx1200", "global_load_b32 v1, v0, s[0:1] | @ | global_load_b32 v1, v0, s[0:1]", "missing-wait", "s_wait_loadcnt 0"),
     ("gfx1200", "s_load_b32 s4, s[0:1] | s_wait_dscnt 0 | @ | s_mov_b32 s6, s4", "missing-wait", "s_wait_kmcnt 0"),
+    ("gfx1100", "ds_load_u16_d16_hi v1, v0 | @ | v_add_f16 v2.l, v1.l, v1.l", "missing-wait", "s_waitcnt lgkmcnt(0)"),
     ("gfx1030", "exp mrt0 v0, v1, v2, v3 done | @ | v_mov_b32 v1, 0", "missing-wait", "s_waitcnt expcnt(0)"),
     // One path skips the wait; a loop carries the load round.
     ("gfx942", "ds_read_b32 v1, v0 | s_cbranch_scc0 1f | s_waitcnt lgkmcnt(0) | 1: @ | v_mov_b32 v2, v1", "missing-wait", "s_waitcnt lgkmcnt(0)"),
@@ -93,7 +95,9 @@ fn what_the_hardware_orders_needs_nothing() {
     #[rustfmt::skip]
     let cases = [
         ("gfx1100", "global_load_b32 v1, v0, s[0:1] | global_load_b32 v1, v0, s[0:1]"),
-        ("gfx1100", "ds_load_u16_d16_hi v1, v0 | v_add_f16 v2.l, v1.l, v1.l"),
+        // The register's value is no longer that of the first instruction.
+        ("gfx906", "v_readlane_b32 s1, v0, 0 | s_add_u32 s1, s1, 1 | global_load_dword v1, v0, s[0:1]"),
+        ("gfx90a", "v_mfma_f32_16x16x16f16 v[6:9], v[0:1], v[2:3], 0 | v_mfma_f32_16x16x16f16 v[4:7], v[0:1], v[2:3], v[6:9] | v_mfma_f32_16x16x16f16 v[4:7], v[0:1], v[2:3], v[4:7]"),
         ("gfx900", "ds_read_b32 v1, v0 | .rept 15 | ds_read_b32 v2, v0 | .endr | v_mov_b32 v3, v1"),
         ("gfx90a", "v_cmp_eq_u32 vcc, v0, v1 | v_cndmask_b32 v2, v0, v1, vcc"),
         ("gfx90a:xnack-", "global_load_dword v2, v0, s[0:1] | global_load_dword v0, v1, s[0:1]"),
@@ -160,6 +164,17 @@ fn one_finished_fill_of_lds_may_be_the_one_that_is_read() {
 }
 
 #[test]
+fn a_prologue_may_set_up_scratch_that_is_not_enabled() {
+    let with_buffer = |code| kernel(code).replace("kernarg_segment_ptr", "private_segment_buffer");
+    assert_rules("gfx90a", &with_buffer("s_add_u32 s0, s0, s5 | s_endpgm"), &[]);
+    assert_rules(
+        "gfx90a",
+        &with_buffer("s_add_u32 s4, s4, s5 | s_endpgm"),
+        &["undefined-register"],
+    );
+}
+
+#[test]
 fn errata_are_found() {
     let shift = ".globl k | k: v_mov_b32 v7, 1 | v_lshlrev_b64 v[0:1], v7, 1 | s_endpgm | .rodata \
         | .amdhsa_kernel k | .amdhsa_next_free_vgpr 8 | .amdhsa_accum_offset 8 \
@@ -204,13 +219,15 @@ fn metadata_must_agree_with_the_descriptor() {
         ("wavefront_size: 64", "wavefront_size: 32"),
         ("vgpr_count: 8", "vgpr_count: 9"),
         ("sgpr_count: 10", "sgpr_count: 40"),
-        ("k.kd", "other.kd"),
+        (".symbol:", ".args: [{.offset: 8, .size: 4, .value_kind: by_value}], .symbol:"),
         (".end_amdhsa_kernel", ".amdhsa_kernarg_size 16 | .end_amdhsa_kernel"),
         (".p2align 8", ".p2align 8 | s_nop 0"),
     ];
     for (right, wrong) in changes {
         assert_rules("gfx90a", &source.replace(right, wrong), &["descriptor-mismatch"]);
     }
+    // One is listed and missing, and the other there and not listed.
+    assert_rules("gfx90a", &source.replace("k.kd", "other.kd"), &["descriptor-mismatch"; 2]);
 }
 
 #[test]

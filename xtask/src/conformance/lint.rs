@@ -17,6 +17,7 @@ use crate::workbench::{Workbench, llvm};
 
 pub const CHECKS: &[Check] = &[
     Check { name: "lint/corpus", run: corpus },
+    Check { name: "lint/gcc", run: gcc },
     Check { name: "lint/functions", run: functions },
     Check { name: "lint/deletions", run: deletions::check },
     Check { name: "lint/sequences", run: hazards::sequences },
@@ -62,6 +63,15 @@ fn corpus(bench: &Workbench) -> Result<String> {
     expect_silence(bench, &files)?;
     let bytes: u64 = files.iter().filter_map(|file| Some(fs::metadata(file).ok()?.len())).sum();
     Ok(format!("no finding in {} code objects, {} MB", files.len(), bytes >> 20))
+}
+
+/// GCC 12 leaves out two kinds of wait state that LLVM adds, as `lint/sequences` shows.
+fn gcc(bench: &Workbench) -> Result<String> {
+    let found = findings(bench.gcnkit("lint").arg(bench.corpus("libgfortran.a")))?;
+    let count = |part| found.iter().filter(|one| one["message"].to_string().contains(part)).count();
+    let (stores, addresses) = (count("a wide store still reads"), count("vector memory reads s"));
+    ensure!(stores > 0 && stores + addresses == found.len(), "other findings than the known ones");
+    Ok(format!("{stores} wide stores are overwritten early, and {addresses} SGPRs read early"))
 }
 
 /// Silent on functions at -O0 and -O2, and not once they fail to restore a register.

@@ -42,10 +42,11 @@ fn a_linked_object_has_the_findings_of_its_source() {
 
 #[test]
 fn compiled_libraries_are_clean() {
-    gcnkit(["lint", "containers/libmulti.so", "dwarf", "listings/calls-gfx1200.co"]).exits(0);
+    gcnkit(["lint", "../examples/libdemo.so", "dwarf", "listings/calls-gfx1200.co"]).exits(0);
     let report = gcnkit(["lint", "--json", "containers/libhost-only.so"]).exits(0).json();
     assert_eq!(report["findings"], serde_json::json!([]));
-    gcnkit(["lint", "containers/spirv-none.spv"]).complains("not checked");
+    gcnkit(["lint", "containers/spirv-none.spv"]).exits(2).complains("not checked");
+    gcnkit(["lint", "containers/bundle-text.s"]).exits(0).prints("no findings in");
 }
 
 #[test]

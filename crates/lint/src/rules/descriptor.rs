@@ -1,6 +1,8 @@
 //! A kernel's descriptor, against its metadata, its code and itself.
 
+use gcnkit_object::Symbol;
 use gcnkit_object::descriptor::{ENTRY_OFFSET, Field, Role};
+use rustc_hash::FxHashSet;
 
 use super::DESCRIPTOR_MISMATCH;
 use crate::units::{Launch, Program};
@@ -12,37 +14,64 @@ type Fault = (String, String);
 /// The hardware ignores the low bits of a kernel's address.
 const ENTRY_ALIGNMENT: u64 = 256;
 
-pub fn check(program: &Program<'_>, launch: &Launch<'_>, findings: &mut Vec<Finding>) {
+/// The findings in the descriptors of the kernels whose names pass `is_wanted`.
+pub fn check(program: &Program<'_>, is_wanted: impl Fn(&[u8]) -> bool) -> Vec<Finding> {
     // Version 2 has a header of another layout in place of a descriptor.
     if program.object.version().is_some_and(|version| version < 3) {
-        return;
+        return Vec::new();
     }
-    let faults = match launch.kernel.descriptor {
-        Some(_) => [against_metadata(launch), against_itself(program, launch)].concat(),
-        None => vec![(
+    let finding = |name: &[u8], symbol: Option<Symbol<'_>>, (message, fix): Fault| {
+        let section =
+            symbol.and_then(|symbol| symbol.section).filter(|_| program.object.is_relocatable());
+        let site =
+            Site { address: symbol.map_or(0, |symbol| symbol.value), section, ..Site::default() };
+        let function = String::from_utf8_lossy(name).into();
+        Finding { rule: DESCRIPTOR_MISMATCH, function, site, cause: None, message, fix }
+    };
+    let mut findings = Vec::new();
+    for launch in program.launches.iter().filter(|launch| is_wanted(launch.name())) {
+        let faults = faults(program, launch).into_iter();
+        findings.extend(faults.map(|fault| finding(launch.name(), launch.entry, fault)));
+    }
+    let listed: FxHashSet<_> =
+        program.launches.iter().map(|launch| launch.kernel.metadata.symbol.as_bytes()).collect();
+    for symbol in program.descriptors.iter().filter(|symbol| !listed.contains(symbol.name)) {
+        let name = symbol.name.strip_suffix(b".kd").unwrap_or_default();
+        let fault = (
+            "the kernel has a descriptor, but the metadata doesn't list it".into(),
+            "add it to amdhsa.kernels".into(),
+        );
+        findings.extend(is_wanted(name).then(|| finding(name, Some(*symbol), fault)));
+    }
+    findings
+}
+
+fn faults(program: &Program<'_>, launch: &Launch<'_>) -> Vec<Fault> {
+    if launch.kernel.descriptor.is_none() {
+        return vec![(
             format!(
                 "the metadata names the descriptor {}, which isn't there",
                 launch.kernel.metadata.symbol
             ),
             "correct .symbol, or add an .amdhsa_kernel block".into(),
-        )],
-    };
-    let section = launch.entry.and_then(|symbol| symbol.section);
-    let site = Site {
-        address: launch.entry.map_or(0, |symbol| symbol.value),
-        section: section.filter(|_| program.object.is_relocatable()),
-        ..Site::default()
-    };
-    findings.extend(faults.into_iter().chain(entry(program, launch)).map(|(message, fix)| {
-        Finding {
-            rule: DESCRIPTOR_MISMATCH,
-            function: String::from_utf8_lossy(launch.name()).into(),
-            site: site.clone(),
-            cause: None,
-            message,
-            fix,
-        }
-    }));
+        )];
+    }
+    let mut faults = [against_metadata(launch), against_itself(program, launch)].concat();
+    faults.extend(arguments(launch).into_iter().chain(entry(program, launch)));
+    faults
+}
+
+fn arguments(launch: &Launch<'_>) -> Option<Fault> {
+    let metadata = &launch.kernel.metadata;
+    let ends =
+        metadata.arguments().ok()?.into_iter().map(|one| one.offset.saturating_add(one.size));
+    let (end, size) = (ends.max()?, metadata.kernarg_size?);
+    (end > size).then(|| {
+        (
+            format!("the arguments end at byte {end}, past the {size} of their segment"),
+            format!("raise .kernarg_segment_size and .amdhsa_kernarg_size to {end}"),
+        )
+    })
 }
 
 fn against_metadata(launch: &Launch<'_>) -> Vec<Fault> {

@@ -10,7 +10,7 @@ mod replay;
 mod undefined;
 mod waits;
 
-pub use descriptor::check as check_launch;
+pub use descriptor::check as check_descriptors;
 
 use crate::Finding;
 use crate::code::Code;

@@ -39,7 +39,7 @@ pub fn check(code: &Code<'_>) -> Vec<Finding> {
     let reads = code.flow((at_entry, RegisterSet::ALL), |step, written, reads| {
         let op = code.ops[step];
         let undefined = op.reads - *written;
-        if !undefined.is_empty() {
+        if !undefined.is_empty() && !sets_up_absent_scratch(code, op) {
             if op.is(COPIES) && op.with(READ).any(|source| is_all_in(source, &undefined)) {
                 return;
             }
@@ -58,6 +58,16 @@ pub fn check(code: &Code<'_>) -> Vec<Finding> {
         .filter(is_new)
         .map(|(step, register, _)| describe(code, step, register))
         .collect()
+}
+
+/// A prologue may add the wave's offset to the scratch address in s0 even where the stack has been
+/// optimised away, and with it the SGPR for that offset.
+fn sets_up_absent_scratch(code: &Code<'_>, op: &Op) -> bool {
+    let has_buffer =
+        |launch: &Launch<'_>| launch.field(".amdhsa_user_sgpr_private_segment_buffer") == Some(1);
+    op.is(SALU)
+        && (op.reads & op.writes).contains(Reg::scalar(0))
+        && code.launch().is_some_and(has_buffer)
 }
 
 fn is_all_in(used: &Use, set: &RegisterSet) -> bool {

@@ -27,8 +27,8 @@ enum Queue {
 /// What an operation has still to do.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Effect {
-    /// Write registers, or one half of a register.
-    Result(Register, Option<bool>),
+    /// Write registers. Half a register counts as all of it.
+    Result(Register),
     /// Read registers.
     Source(Register),
     /// Write LDS.
@@ -59,13 +59,11 @@ impl Pending {
                 | u32::from(register.index)
         };
         let (kind, register) = match effect {
-            Effect::Result(register, half) => {
-                (half.map_or(0, |high| 1 + u32::from(high)), number(register))
-            }
-            Effect::Source(register) => (3, number(register)),
-            Effect::LdsWrite => (4, 0),
-            Effect::LdsFill => (5, 0),
-            Effect::Caller => (6, 0),
+            Effect::Result(register) => (0, number(register)),
+            Effect::Source(register) => (1, number(register)),
+            Effect::LdsWrite => (2, 0),
+            Effect::LdsFill => (3, 0),
+            Effect::Caller => (4, 0),
         };
         let key = register << 12 | kind << 8 | (counter as u32) << 4 | queue as u32;
         Self { effect, counter, queue, younger: 0, step: step as u32, key }
@@ -78,7 +76,7 @@ impl Pending {
 
     fn registers(&self) -> Option<Register> {
         match self.effect {
-            Effect::Result(register, _) | Effect::Source(register) => Some(register),
+            Effect::Result(register) | Effect::Source(register) => Some(register),
             Effect::Caller => Some(ARGUMENTS),
             Effect::LdsWrite | Effect::LdsFill => None,
         }
@@ -214,7 +212,7 @@ fn issue(code: &Code<'_>, step: usize, counter: Counter, state: &mut Outstanding
     state.has_lds_contents |= op.is(DS | FLAT) && op.is(STORE | ATOMIC);
     let mut add = |effect, counter, queue| state.add(Pending::new(effect, counter, queue, step));
     for result in op.with(WRITE) {
-        add(Effect::Result(result.register, result.high_half), counter, queue);
+        add(Effect::Result(result.register), counter, queue);
     }
     if op.is(EXPORT | GDS) {
         let sources = op.with(READ).filter(|source| source.roles & VECTOR != 0);
@@ -252,11 +250,11 @@ fn find_conflicts(
     }
     let mut is_in_use = false;
     let is_in_conflict = |one: &&Pending| match one.effect {
-        Effect::Result(..) if is_return => true,
+        Effect::Result(_) if is_return => true,
         Effect::LdsWrite => op.is(BARRIER),
         // Addresses aren't followed, so a read is known to want the data only if LDS has no other.
         Effect::LdsFill => may_want_fill && op.is(LOAD) && !op.is(CROSS_LANE | GDS),
-        Effect::Result(..) | Effect::Source(_) | Effect::Caller => {
+        Effect::Result(_) | Effect::Source(_) | Effect::Caller => {
             let is_touched = |held: Register| Reg::each(held).any(|one| touched.contains(one));
             one.registers().is_some_and(is_touched) && {
                 is_in_use = true;
@@ -274,15 +272,14 @@ fn find_conflicts(
 
 /// The operand of `op` that must wait for `pending`.
 fn conflicting_use<'o>(code: &Code<'_>, op: &'o Op, pending: &Pending) -> Option<&'o Use> {
-    let (register, half, roles) = match pending.effect {
-        Effect::Result(register, half) => (register, half, READ | IMPLIED | WRITE),
-        Effect::Source(register) => (register, None, WRITE),
-        Effect::Caller => (ARGUMENTS, None, READ),
+    let (register, roles) = match pending.effect {
+        Effect::Result(register) => (register, READ | IMPLIED | WRITE),
+        Effect::Source(register) => (register, WRITE),
+        Effect::Caller => (ARGUMENTS, READ),
         Effect::LdsWrite | Effect::LdsFill => return None,
     };
     op.with(roles).find(|used| {
         used.register.overlaps(register)
-            && half.zip(used.high_half).is_none_or(|(ours, theirs)| ours == theirs)
             && (used.roles & (READ | IMPLIED) != 0 || !writes_after(code, op, pending))
     })
 }
@@ -319,10 +316,10 @@ fn describe(code: &Code<'_>, Conflict { step, pending }: &Conflict) -> Finding {
         (Effect::Source(register), _) => {
             (MISSING_WAIT, format!("{register} is overwritten before it has been sent"))
         }
-        (Effect::Result(register, _), Some(used)) => {
+        (Effect::Result(register), Some(used)) => {
             (MISSING_WAIT, format!("{register} is {} before the wait for its load", verb(used)))
         }
-        (Effect::Result(register, _), None) => (
+        (Effect::Result(register), None) => (
             MISSING_WAIT,
             format!("the function returns before the wait for its load of {register}"),
         ),

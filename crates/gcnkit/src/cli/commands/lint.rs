@@ -11,7 +11,7 @@ use gcnkit::container::{Cause, Format, Input};
 use gcnkit::inspect::{KernelFilter, Query, Subject};
 use gcnkit::lint::{Options, RULES, Report, Rule};
 use gcnkit::object::{self, CodeObject};
-use gcnkit::target::Device;
+use gcnkit::target::{Device, TargetId};
 use render::{Origin, Printer};
 
 use super::assemble::definition;
@@ -48,6 +48,28 @@ struct SourceFlags {
     features: Option<String>,
 }
 
+impl SourceFlags {
+    fn options(&self, gpu: Option<TargetId>) -> gcnkit::asm::Options {
+        gcnkit::asm::Options {
+            gpu,
+            features: self.features.clone().unwrap_or_default(),
+            include_dirs: self.include.clone(),
+            definitions: self.define.clone(),
+            debug: true,
+            replaces_debug: true,
+            ..Default::default()
+        }
+    }
+
+    /// An object doesn't record this for code that has no descriptor.
+    fn wave_size(&self) -> Option<u32> {
+        let lanes = |feature: &str| {
+            feature.trim_start_matches('+').strip_prefix("wavefrontsize")?.parse().ok()
+        };
+        self.features.as_ref()?.to_ascii_lowercase().split(',').find_map(lanes)
+    }
+}
+
 fn rule_parser() -> impl TypedValueParser<Value = &'static Rule> {
     let names = RULES.iter().map(|rule| PossibleValue::new(rule.name).help(rule.summary));
     PossibleValuesParser::new(names).try_map(|name| Rule::by_name(&name).ok_or("no such rule"))
@@ -57,11 +79,12 @@ pub fn run(args: Args, console: &mut Console) -> Result<Status> {
     let mut query = args.inputs.query();
     let (sources, binaries) = query.inputs.drain(..).partition::<Vec<_>, _>(|path| is_source(path));
     query.inputs = binaries;
+    let options = Options { allowed: &args.allow, only: None, wave_size: args.source.wave_size() };
     let mut printer = Printer::new(args.json);
     for path in &sources {
         let name = if path == Path::new("-") { "<stdin>".into() } else { path.to_string_lossy() };
         let checked = assemble(path, &name, &args.source, &query, console).and_then(|object| {
-            let report = check(&object, &args.allow, query.kernel.as_ref())?;
+            let report = check(&object, options, query.kernel.as_ref())?;
             if let Some(filter) = &query.kernel {
                 ensure!(report.functions > 0, "no kernel matches `{filter}`");
             }
@@ -73,15 +96,31 @@ pub fn run(args: Args, console: &mut Console) -> Result<Status> {
         }
     }
     if !query.inputs.is_empty() {
-        let work = |subject: &mut Subject<'_>| match Format::of(subject.bytes) {
-            Format::AmdgpuElf => Ok(Ok(check(subject.bytes, &args.allow, query.kernel.as_ref())?)),
-            other => Ok(Err(other)),
+        let work = |subject: &mut Subject<'_>| {
+            let (image, filter) = (subject.image, query.kernel.as_ref());
+            Ok(match Format::of(subject.bytes) {
+                Format::AmdgpuElf => {
+                    Ok((Origin::image(image), check(subject.bytes, options, filter)?))
+                }
+                // What `clang -S` writes for HIP is a bundle of sources.
+                Format::Other if is_text(subject.bytes) => {
+                    let name = image.to_string();
+                    match gcnkit::asm::assemble(&name, subject.bytes, &args.source.options(None))
+                        .output
+                    {
+                        Some(object) => {
+                            Ok((Origin::source(&name), check(&object, options, filter)?))
+                        }
+                        None => Err(format!("{image} doesn't assemble")),
+                    }
+                }
+                other => Err(format!("{image} is {}, not machine code", other.name())),
+            })
         };
-        let survey = scan(&query, console, work, |out, image, checked| {
+        let survey = scan(&query, console, work, |out, _, checked| {
             match checked {
-                Ok(report) => printer.print(out, &Origin::image(&image), report)?,
-                Err(format) => printer
-                    .pass_over(format_args!("{image} is {}, not machine code", format.name())),
+                Ok((origin, report)) => printer.print(out, &origin, report)?,
+                Err(why) => printer.pass_over(why),
             }
             Ok(())
         })?;
@@ -93,13 +132,13 @@ pub fn run(args: Args, console: &mut Console) -> Result<Status> {
 /// Whether the file is text that no container reads.
 fn is_source(path: &Path) -> bool {
     let Ok(input) = Input::open(path) else { return false };
-    let is_text = || {
-        let bytes = input.bytes();
-        encoding_rs::Encoding::for_bom(bytes).is_some()
-            || !bytes.iter().take(4096).any(|&byte| byte == 0)
-    };
     let is_unknown = || matches!(input.walk().next(), Some(Err(error)) if matches!(error.cause, Cause::Unrecognised));
-    !path.is_dir() && is_text() && is_unknown()
+    !path.is_dir() && is_text(input.bytes()) && is_unknown()
+}
+
+fn is_text(bytes: &[u8]) -> bool {
+    encoding_rs::Encoding::for_bom(bytes).is_some()
+        || !bytes.iter().take(4096).any(|&byte| byte == 0)
 }
 
 fn assemble(
@@ -113,15 +152,7 @@ fn assemble(
     let gpu = query.selection.gpu.as_ref().map(ToString::to_string);
     let gpu =
         gpu.map(|gpu| gpu.parse().or_else(|_| gpu.parse().map(|product: Device| product.target)));
-    let options = gcnkit::asm::Options {
-        gpu: gpu.transpose().context("--gpu")?,
-        features: flags.features.clone().unwrap_or_default(),
-        include_dirs: flags.include.clone(),
-        definitions: flags.define.clone(),
-        debug: true,
-        replaces_debug: true,
-        ..Default::default()
-    };
+    let options = flags.options(gpu.transpose().context("--gpu")?);
     let outcome = gcnkit::asm::assemble(name, Input::open(path)?.bytes(), &options);
     outcome.diagnostics.iter().try_for_each(|diagnostic| write!(console.err, "{diagnostic}"))?;
     let Some(object) = outcome.output else { bail!("it doesn't assemble, so it was not checked") };
@@ -130,14 +161,14 @@ fn assemble(
 
 fn check(
     bytes: &[u8],
-    allowed: &[&'static Rule],
+    options: Options<'_>,
     filter: Option<&KernelFilter>,
 ) -> Result<Report, object::Error> {
     let Some(filter) = filter else {
-        return gcnkit::lint::lint(bytes, &Options { allowed, only: None });
+        return gcnkit::lint::lint(bytes, &options);
     };
     let names =
         CodeObject::parse(bytes)?.kernel_names()?.filter_map(|name| str::from_utf8(name).ok());
     let names: Vec<_> = filter.keep(names, |name| name).into_iter().map(str::as_bytes).collect();
-    gcnkit::lint::lint(bytes, &Options { allowed, only: Some(&names) })
+    gcnkit::lint::lint(bytes, &Options { only: Some(&names), ..options })
 }

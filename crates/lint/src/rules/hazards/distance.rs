@@ -1,13 +1,14 @@
 //! Looks back from each instruction, along every path, for one that is too close.
 
+use gcnkit_flow::Reg;
 use gcnkit_isa::Register;
 use rustc_hash::FxHashSet;
 
-use super::{Distance, Gap, Link, each_bit};
+use super::{Distance, Gap, Link, Scalars, each_bit, scalars};
 use crate::Finding;
 use crate::code::Code;
-use crate::op::{Op, hardware_register};
-use crate::traits::{CALL, TRANSCENDENTAL, VALU, stem};
+use crate::op::{ADDEND, IMPLIED, Op, READ, Use, WRITE, hardware_register};
+use crate::traits::{CALL, MFMA, SALU, TRANSCENDENTAL, VALU, stem};
 
 /// A look back that has entered this many blocks gives up, which bounds the work.
 const MOST_BLOCKS: usize = 256;
@@ -44,6 +45,10 @@ struct Between {
     states: u8,
     valus: u8,
     transcendentals: u8,
+    /// The later instruction's scalar sources that a scalar instruction has written again.
+    rewritten: Scalars,
+    /// Whether another product has written all of its C again.
+    has_new_addend: bool,
 }
 
 impl Between {
@@ -57,7 +62,15 @@ impl Between {
         }
     }
 
-    fn pass(&mut self, op: &Op, rows: &[&Distance]) {
+    /// Goes back over `op`, on the way from `later`.
+    fn pass(&mut self, op: &Op, later: &Op, rows: &[&Distance]) {
+        if op.is(SALU) {
+            self.rewritten |= scalars(op.with(WRITE)) & scalars(later.with(READ | IMPLIED));
+        } else if op.is(MFMA) {
+            let is_written =
+                |used: &Use| Reg::each(used.register).all(|one| op.writes.contains(one));
+            self.has_new_addend |= later.is(MFMA) && later.with(ADDEND).any(is_written);
+        }
         self.states = self.states.saturating_add(op.states).min(MOST_STATES);
         if op.is(VALU) {
             self.valus += 1;
@@ -107,13 +120,13 @@ pub fn check(code: &Code<'_>) -> Vec<Finding> {
                 for row in each_bit(between.rows & earlier.parts.first).map(|index| rows[index]) {
                     let shortfall = between.shortfall(row.gap, earlier.passes);
                     if shortfall > worst.as_ref().map_or(0, |worst| worst.shortfall)
-                        && let Some(register) = shared_register(code, row, cause, step)
+                        && let Some(register) = shared_register(code, row, (cause, step), between)
                     {
                         worst =
                             Some(Violation { row, cause, register, between: *between, shortfall });
                     }
                 }
-                between.pass(earlier, rows);
+                between.pass(earlier, code.ops[step], rows);
                 between.rows != 0
             });
             findings.extend(worst.map(|worst| (step, worst)));
@@ -132,8 +145,8 @@ pub fn check(code: &Code<'_>) -> Vec<Finding> {
 fn shared_register(
     code: &Code<'_>,
     row: &Distance,
-    first: usize,
-    then: usize,
+    (first, then): (usize, usize),
+    between: &Between,
 ) -> Option<Option<Register>> {
     let (earlier, later) = (code.ops[first], code.ops[then]);
     let mut ours = row.first.registers(earlier).map(|used| used.register);
@@ -151,7 +164,17 @@ fn shared_register(
             both.any(|register| register == hardware_register(id)).then_some(None)
         }
         _ => ours.find_map(|ours| {
-            let theirs = row.then.registers(later).find(|used| is_linked(ours, used.register))?;
+            let is_current = |used: &Use| match scalars([used]) {
+                0 => !(between.has_new_addend && used.roles & ADDEND != 0),
+                theirs => {
+                    let ours = scalars([&Use { register: ours, ..*used }]);
+                    ours & theirs & !between.rewritten != 0
+                }
+            };
+            let theirs = row
+                .then
+                .registers(later)
+                .find(|used| is_linked(ours, used.register) && is_current(used))?;
             Some(Some(if theirs.register.count < ours.count { theirs.register } else { ours }))
         }),
     }

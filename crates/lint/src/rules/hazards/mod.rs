@@ -10,12 +10,13 @@ mod table;
 
 pub use distance::check as check_distances;
 pub use errata::check as check_errata;
+use gcnkit_isa::RegisterFile;
 use gcnkit_target::TargetId;
 use rustc_hash::FxHashMap;
 pub use sequence::check as check_sequences;
 
 use super::Rule;
-use crate::op::{Op, Roles, Use};
+use crate::op::{IMPLIED, Op, READ, Roles, SCALAR, Use, WRITE};
 use crate::traits::{Traits, bits};
 
 /// A set of GPUs that have the same hazards.
@@ -59,9 +60,12 @@ struct Side {
 }
 
 impl Side {
-    fn registers<'o>(&self, op: &'o Op) -> impl Iterator<Item = &'o Use> + use<'o> {
-        let files = self.files;
-        op.with(self.roles).filter(move |used| used.roles & files != 0)
+    fn has(&self, used: &Use) -> bool {
+        used.roles & self.roles != 0 && used.roles & self.files != 0
+    }
+
+    fn registers<'o>(&'o self, op: &'o Op) -> impl Iterator<Item = &'o Use> {
+        op.uses.iter().filter(|used| self.has(used))
     }
 
     fn fits(&self, op: &Op) -> bool {
@@ -165,7 +169,6 @@ impl Tables {
 
     /// It may give an instruction a part that a closer look at its registers denies.
     pub fn parts_of(&mut self, op: &Op) -> Parts {
-        use crate::op::{IMPLIED, READ, WRITE};
         let together = |access| op.with(access).fold(0, |all, used| all | used.roles);
         let roles = [READ, IMPLIED, WRITE].map(together);
         *self.known.entry((op.traits, roles)).or_insert_with(|| {
@@ -184,6 +187,18 @@ impl Tables {
             }
         })
     }
+}
+
+/// A bit for each scalar register, by its operand code.
+type Scalars = u128;
+
+fn scalars<'o>(uses: impl IntoIterator<Item = &'o Use>) -> Scalars {
+    let is_followed =
+        |used: &&Use| used.roles & SCALAR != 0 && used.register.file != RegisterFile::Trap;
+    uses.into_iter().filter(is_followed).fold(0, |all, used| {
+        let run: Scalars = (1 << used.register.count.min(32)) - 1;
+        all | run.checked_shl(used.register.index.into()).unwrap_or(0)
+    })
 }
 
 /// The first of `bits` is the lowest.

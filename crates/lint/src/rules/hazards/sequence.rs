@@ -1,21 +1,18 @@
 //! Follows each [`Sequence`] forward, with a bit for each scalar register.
 
 use gcnkit_flow::Reg;
-use gcnkit_isa::{Register, RegisterFile};
+use gcnkit_isa::Register;
 
 use super::distance::look_back;
-use super::{Sequence, Side, each_bit};
+use super::{Scalars, Sequence, Side, each_bit, scalars};
 use crate::Finding;
 use crate::code::{Code, Knowledge};
-use crate::op::{Op, SCALAR, Use, WRITE};
+use crate::op::{Op, WRITE};
 use crate::rules::ALU_HAZARD;
 use crate::traits::CALL;
 
 /// The most sequences that one GPU has.
 pub const MOST_ROWS: usize = 8;
-
-/// A bit for each scalar register, by its operand code.
-type Scalars = u128;
 
 /// How far a sequence has got, for each register.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -34,15 +31,6 @@ impl Knowledge for [Progress; MOST_ROWS] {
         }
         before != *self
     }
-}
-
-fn scalars<'o>(uses: impl Iterator<Item = &'o Use>) -> Scalars {
-    let is_followed =
-        |used: &&Use| used.roles & SCALAR != 0 && used.register.file != RegisterFile::Trap;
-    uses.filter(is_followed).fold(0, |all, used| {
-        let run: Scalars = (1 << used.register.count.min(32)) - 1;
-        all | run.checked_shl(used.register.index.into()).unwrap_or(0)
-    })
 }
 
 /// The aligned pairs that have any of `registers`.

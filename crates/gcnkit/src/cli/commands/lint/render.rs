@@ -138,7 +138,11 @@ impl Printer {
                 )?
             }
         }
-        Ok(if count == 0 { Status::Fine } else { Status::Finding })
+        Ok(match count {
+            0 if self.functions == 0 && !self.passed_over.is_empty() => Status::Trouble,
+            0 => Status::Fine,
+            _ => Status::Finding,
+        })
     }
 }
 
