@@ -10,6 +10,8 @@ use crate::{Compiler, Device, Error, Mode, Model, Toolchain};
 /// A compiler command, with its response files read.
 #[derive(Clone, Debug)]
 pub struct Command {
+    /// The word that names the compiler.
+    pub program: String,
     /// `None` if the program is no driver that we know, such as gcc or nvcc.
     pub toolchain: Option<Toolchain>,
     /// The device jobs.
@@ -107,6 +109,7 @@ impl Command {
             is_named || matches!(model, Model::Hip | Model::Sycl) || options.has_clang_arch();
         let toolchain = Toolchain { compiler: program.compiler, mode: program.mode, model, host };
         Ok(Self {
+            program: words[position].to_owned(),
             toolchain: is_known.then_some(toolchain),
             has_host: has_code && (model == Model::None || sides != Some(1)),
             devices,

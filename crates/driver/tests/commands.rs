@@ -124,6 +124,20 @@ fn databases_have_commands_or_arguments() {
 }
 
 #[test]
+fn a_launched_command_counts_with_what_the_launcher_adds() {
+    for launcher in ["/bin/gcnkit cc", "gcnkit cc --", "gcnkit cc --compiler clang --"] {
+        let text = format!(
+            r#"[{{"directory": ".", "file": "a.hip", "command": "{launcher} clang -gcodeview -c a.hip"}}]"#
+        );
+        let plan = database::parse(text.as_bytes()).unwrap()[0]
+            .command(Path::new("."), None)
+            .unwrap()
+            .plan();
+        assert_eq!((plan.devices[0].format, plan.problems.len()), (Format::Both, 0), "{launcher}");
+    }
+}
+
+#[test]
 fn mutated_databases_give_plans_or_errors() {
     let (mut random, mut plans, mut errors) = (fastrand::Rng::with_seed(8), 0, 0);
     for _ in 0..3000 {

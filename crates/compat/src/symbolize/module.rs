@@ -23,8 +23,15 @@ pub(super) struct Module {
     pub name: String,
     /// The error is a whole message.
     pub loaded: Result<Symbolizer<'static>, String>,
-    /// If `loaded` is host code, the one GPU image beside it, if there is just one.
-    device: Option<Symbolizer<'static>>,
+    pub device: Device,
+}
+
+/// The GPU code beside host code that was loaded.
+pub(super) enum Device {
+    None,
+    One(Box<Symbolizer<'static>>),
+    /// There is some, but this message says why it can't answer.
+    Unusable(String),
 }
 
 impl Module {
@@ -35,12 +42,28 @@ impl Module {
             let places = [device.code_address(value), device.data_address(value)];
             places.into_iter().any(|place| device.symbol(place).is_some_and(|found| found.size > 0))
         };
-        self.device.as_ref().filter(covers).or(self.loaded.as_ref().ok())
+        self.image().filter(covers).or(self.loaded.as_ref().ok())
     }
 
     /// All that can answer, the GPU image first.
     pub fn symbolizers(&self) -> impl Iterator<Item = &Symbolizer<'static>> {
-        self.device.iter().chain(&self.loaded)
+        self.image().into_iter().chain(&self.loaded)
+    }
+
+    fn image(&self) -> Option<&Symbolizer<'static>> {
+        match &self.device {
+            Device::One(image) => Some(image),
+            _ => None,
+        }
+    }
+
+    /// Whether a symbol of code or data covers the address.
+    pub fn has_symbol_at(&self, value: u64) -> bool {
+        self.at(value).is_some_and(|file| {
+            [file.code_address(value), file.data_address(value)]
+                .into_iter()
+                .any(|place| file.symbol(place).is_some())
+        })
     }
 }
 
@@ -65,7 +88,7 @@ impl<'s> Modules<'s> {
         }
         let (loaded, device) = match self.load(name) {
             Ok((loaded, device)) => (Ok(loaded), device),
-            Err(message) => (Err(message), None),
+            Err(message) => (Err(message), Device::None),
         };
         let module = leak(Module { name: name.to_owned(), loaded, device });
         self.by_name.insert(&module.name, module);
@@ -85,10 +108,7 @@ impl<'s> Modules<'s> {
     }
 
     /// The fields of a [`Module`].
-    fn load(
-        &self,
-        name: &str,
-    ) -> Result<(Symbolizer<'static>, Option<Symbolizer<'static>>), String> {
+    fn load(&self, name: &str) -> Result<(Symbolizer<'static>, Device), String> {
         let settings = self.settings;
         let path = match name.strip_prefix(BUILD_ID_PREFIX) {
             Some(id) => settings
@@ -104,17 +124,21 @@ impl<'s> Modules<'s> {
             settings.selection.is_everything() && debug_file.is_some() == pdb.is_some();
         let host = may_be_host.then(|| host::load(input, pdb, settings.relative)).flatten();
         let device = || self.device(input, debug_file.filter(|_| pdb.is_none()));
+        let has_no_image = || input.walk().next().is_none();
         match host {
-            Some(Ok(host)) if settings.relative => Ok((host, None)),
-            Some(host) if settings.host || pdb.is_some() => Ok((host?, None)),
+            Some(Ok(host)) if settings.relative => Ok((host, Device::None)),
+            Some(host) if settings.host || pdb.is_some() => Ok((host?, Device::None)),
             None if settings.host => Err(format!(
                 "{name}: --host needs a COFF object with CodeView, a PE file with a PDB, or a PDB, and no --gpu or --image"
             )),
-            None => Ok((device()?, None)),
-            Some(Ok(host)) => Ok((host, device().ok())),
+            None => Ok((device()?, Device::None)),
+            Some(Ok(host)) if has_no_image() => Ok((host, Device::None)),
+            Some(Ok(host)) => {
+                Ok((host, device().map(Box::new).map_or_else(Device::Unusable, Device::One)))
+            }
             Some(Err(of_host)) => match device() {
-                Ok(device) => Ok((device, None)),
-                Err(_) if input.walk().next().is_none() => Err(of_host),
+                Ok(device) => Ok((device, Device::None)),
+                Err(_) if has_no_image() => Err(of_host),
                 Err(of_device) => Err(format!("{of_device}. For its host code: {of_host}")),
             },
         }

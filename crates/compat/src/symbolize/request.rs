@@ -2,7 +2,7 @@
 
 use std::io;
 
-use super::module::{Module, Modules};
+use super::module::{Device, Module, Modules};
 use super::settings::{Flavor, Settings, Style};
 use crate::tool::Streams;
 
@@ -106,6 +106,15 @@ impl<'s> Reader<'s> {
             streams.error(format_args!("'{line}': {}", not_an_address(word)))?;
             return Ok(invalid(&module.name));
         };
+        if let (Device::Unusable(why), Query::Address(address), false) =
+            (&module.device, query, self.warned)
+            && !module.has_symbol_at(address.wrapping_sub(self.settings.bias))
+        {
+            self.warned = true;
+            streams.warning(format_args!(
+                "{word} isn't in the host code. If it is a GPU address: {why}"
+            ))?;
+        }
         Ok(Request { command: command.unwrap_or(Command::Code), query, module: Some(module) })
     }
 

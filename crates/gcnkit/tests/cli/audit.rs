@@ -116,6 +116,9 @@ fn a_database_is_judged_by_its_commands() {
         .exits(2)
         .complains("entry 1, for reduce.hip: the response file flags.rsp")
         .prints("in: saxpy.hip\n");
+    fs::write(&moved, r#"[{"directory": ".", "file": "a.cu", "command": "nvcc -g -c a.cu"}]"#)
+        .unwrap();
+    gcnkit(["audit".as_ref(), moved.as_os_str()]).exits(0).prints("not judged: 1 command of nvcc");
     fs::write(&moved, "[\n{").unwrap();
     gcnkit(["audit".as_ref(), moved.as_os_str()]).exits(2).complains("not a compilation database");
 }

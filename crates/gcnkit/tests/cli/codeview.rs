@@ -54,6 +54,7 @@ fn a_file_with_both_sides_answers_for_each() {
     symbolize(&format!("{object} --host saxpy")).prints("??");
     symbolize("containers/win-pdb.dll saxpy_groups").prints("saxpy.hip:9");
     symbolize("containers/win-pdb.dll --gpu gfx1100 saxpy_groups").prints("??");
+    symbolize("containers/win-pdb.dll 0x1900").prints("??").complains("choose one with --gpu");
     symbolize("containers/sycl-v3-pdb.dll scale").prints("scale at scale.cl:2:0");
     symbolize("containers/hip.o --host 0").exits(1).complains("--host needs a COFF object");
 }

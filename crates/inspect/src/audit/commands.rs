@@ -31,6 +31,9 @@ pub(super) fn audit(
     let mut audit = FileAudit { file: path.to_string_lossy().into_owned(), ..FileAudit::default() };
     for (index, entry) in entries.into_iter().enumerate() {
         match entry.command(path.parent().unwrap_or(path), compiler) {
+            Ok(command) if command.toolchain.is_none() => {
+                *audit.unknown_compilers.entry(command.program).or_default() += 1;
+            }
             Ok(command) => audit.add_command(entry.file, command.plan()),
             Err(why) => {
                 broken(Error::unusable(path, format!("entry {index}, for {}: {why}", entry.file)))

@@ -8,6 +8,7 @@ mod device;
 mod findings;
 mod host;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -63,6 +64,8 @@ pub struct FileAudit {
     pub images: Vec<ImageAudit>,
     /// If it is a compilation database, the commands that compile device code or have a problem.
     pub commands: Vec<CommandAudit>,
+    /// The programs in it that aren't known as compilers, and how many commands each has.
+    pub unknown_compilers: BTreeMap<String, usize>,
     /// What is wrong.
     pub findings: Vec<Finding>,
 }
@@ -162,7 +165,7 @@ fn audit_binaries(
             findings: findings::of_file(&place.file, &hosts, &images),
             hosts,
             images,
-            commands: Vec::new(),
+            ..FileAudit::default()
         });
     }
     Ok((files, survey))

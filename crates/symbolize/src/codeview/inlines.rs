@@ -80,7 +80,7 @@ impl Sites {
                 (symbol::INLINE_SITE_END, _) => {
                     open = open.and_then(|site| self.sites[site].parent)
                 }
-                (symbol::PROCEDURE_END, _) => break,
+                (symbol::PROCEDURE_END | symbol::SEPARATED_CODE, _) => break,
                 (kind, _) if symbol::PROCEDURES.contains(&kind) => break,
                 _ => {}
             }

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use gcnkit_debuginfo::{Address, AddressRange, Reader, Result};
+use gcnkit_debuginfo::{Address, AddressRange, Problem, Reader, Result};
 use rustc_hash::FxHashMap;
 
 use super::inlines::Sites;
@@ -102,8 +102,8 @@ pub struct Module<'a> {
     by_address: IntervalMap,
     /// By address, one for each.
     rows: Vec<Row>,
-    /// By their offset in the subsection that lists them.
-    files: FxHashMap<u32, SourceFile<'a>>,
+    /// Where each path is, by its offset in the subsection that lists them. Most are never used.
+    files: FxHashMap<u32, (Reader<'a>, OnceLock<Option<SourceFile<'a>>>)>,
     pub inlinees: FxHashMap<u32, Inlinee>,
 }
 
@@ -181,15 +181,18 @@ impl<'a> Module<'a> {
         Ok(())
     }
 
-    fn read_files(&mut self, mut list: Reader<'_>, strings: Reader<'_>) -> Result<()> {
+    fn read_files(&mut self, mut list: Reader<'_>, strings: Reader<'a>) -> Result<()> {
         let first = list.offset();
         while !list.is_empty() {
             let id = (list.offset() - first) as u32;
-            let path = strings.ahead(list.u32()?.into()).string()?.to_vec();
+            let path = strings.ahead(list.u32()?.into());
+            if path.is_empty() {
+                return Err(path.error(Problem::Truncated));
+            }
             let checksum_size = u64::from(list.u8()?);
             list.bytes(1 + checksum_size)?;
             skip_padding(&mut list, 6 + checksum_size)?;
-            self.files.insert(id, SourceFile { relative_path: path.clone(), path, text: None });
+            self.files.insert(id, (path, OnceLock::new()));
         }
         Ok(())
     }
@@ -210,7 +213,15 @@ impl<'a> Module<'a> {
     }
 
     pub fn location(&self, file: u32, line: u32, column: u16) -> Location<'_> {
-        Location { file: self.files.get(&file), line, column: column.into(), discriminator: 0 }
+        let file = self.files.get(&file).and_then(|&(mut path, ref file)| {
+            let read = |path: &[u8]| SourceFile {
+                path: path.to_vec(),
+                relative_path: path.to_vec(),
+                text: None,
+            };
+            file.get_or_init(|| path.string().ok().map(read)).as_ref()
+        });
+        Location { file, line, column: column.into(), discriminator: 0 }
     }
 
     /// The line in the procedure itself: for inlined code, that of the outermost call.

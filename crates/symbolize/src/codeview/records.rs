@@ -19,6 +19,8 @@ pub mod symbol {
     /// Local and global procedures, with a type and with an ID.
     pub const PROCEDURES: [u16; 4] = [0x110f, 0x1110, 0x1146, 0x1147];
     pub const PROCEDURE_END: u16 = 0x114f;
+    /// Cold code that was moved out of a procedure, and has offsets of its own.
+    pub const SEPARATED_CODE: u16 = 0x1132;
     pub const INLINE_SITE: u16 = 0x114d;
     /// An inline site with a count of calls.
     pub const COUNTED_INLINE_SITE: u16 = 0x115d;

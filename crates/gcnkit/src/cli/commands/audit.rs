@@ -50,7 +50,9 @@ pub fn run(args: Args, console: &mut Console) -> Result<Status> {
         list.finish(out)?;
         return Ok(status);
     }
-    let has_device = |file: &FileAudit| !file.images.is_empty() || !file.commands.is_empty();
+    let has_device = |file: &FileAudit| {
+        !file.images.is_empty() || !file.commands.is_empty() || !file.unknown_compilers.is_empty()
+    };
     let is_named =
         |file: &FileAudit| query.inputs.iter().any(|input| *input.to_string_lossy() == file.file);
     for file in files.iter().filter(|file| has_device(file) || is_named(file)) {
@@ -69,6 +71,13 @@ fn print(file: &FileAudit, out: &mut Stream) -> io::Result<()> {
     out.styled(BOLD, one_line(&file.file))?;
     writeln!(out)?;
     if file.commands.is_empty() { binary_table(file) } else { command_table(file) }.print(out)?;
+    for (program, &count) in &file.unknown_compilers {
+        let (commands, program) = (counted(count, "command"), one_line(program));
+        writeln!(
+            out,
+            "not judged: {commands} of {program}, which is no clang or Intel driver that we know"
+        )?;
+    }
     for finding in &file.findings {
         out.styled(BAD, finding.rule)?;
         let size = finding
