@@ -224,6 +224,15 @@ fn a_bundle_that_no_wrapper_leads_to_is_not_moved() {
 }
 
 #[test]
+fn a_program_with_no_room_for_a_segment_does_not_grow() {
+    // Its constants follow its program headers, so only `PT_PHDR` can give way, and only once.
+    let shrunk = apply(&keep(&["gfx1100"]), &fixture("hip-static.elf"));
+    refuses(&comment(50_000), &shrunk, "no program header can be added");
+    let grown = comment(50_000).apply(&fixture("hip-static.elf")).unwrap();
+    assert!(grown.to_bytes().is_ok() && grown.notes[0].contains("stay in the file as zeros"));
+}
+
+#[test]
 fn what_cannot_be_edited_is_named() {
     let signed = [&fixture("libmulti.so").bytes()[..], b"~Module signature appended~\n"].concat();
     refuses(&keep(&["gfx1100"]), &Input::from_bytes("signed", signed), "28 bytes that are no part");
