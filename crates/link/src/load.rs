@@ -64,6 +64,7 @@ struct Loader<'a> {
     loaded: Loaded<'a>,
     /// Lazy objects; `None` once taken.
     members: Vec<Option<Member<'a>>>,
+    /// The signatures of COMDAT groups that are local symbols.
     groups: FxHashSet<&'a [u8]>,
     errors: Vec<Error>,
 }
@@ -220,17 +221,30 @@ impl<'a> Loader<'a> {
 
     fn add_definitions(&mut self, mut file: File<'a>) -> u32 {
         let index = self.loaded.files.len() as u32;
-        file.number_sections(|signature| self.groups.insert(signature));
-        file.globals = file.symbols[file.first_global..]
-            .iter()
-            .map(|symbol| self.add_symbol(&file, index, symbol))
+        let names = file.symbols[file.first_global..].iter().zip(std::mem::take(&mut file.hashes));
+        file.globals = names
+            .map(|(symbol, hash)| self.loaded.symbols.intern_hashed(symbol.name, hash))
             .collect();
+        file.number_sections(|name, id| self.claim_group(name, id));
+        for (symbol, &id) in file.symbols[file.first_global..].iter().zip(&file.globals) {
+            self.add_symbol(&file, index, symbol, id);
+        }
         self.loaded.files.push(file);
         index
     }
 
-    fn add_symbol(&mut self, file: &File<'a>, index: u32, symbol: &Symbol<'a>) -> GlobalId {
-        let id = self.loaded.symbols.intern(symbol.name);
+    /// Whether no group has had this signature yet. Nearly all are global symbols, already found.
+    fn claim_group(&mut self, name: &'a [u8], id: Option<GlobalId>) -> bool {
+        let symbols = &mut self.loaded.symbols;
+        match id {
+            Some(id) if std::mem::replace(&mut symbols[id].names_group, true) => false,
+            Some(_) => !self.groups.contains(name),
+            None if symbols.find(name).is_some_and(|id| symbols[id].names_group) => false,
+            None => self.groups.insert(name),
+        }
+    }
+
+    fn add_symbol(&mut self, file: &File<'a>, index: u32, symbol: &Symbol<'a>, id: GlobalId) {
         let global = &mut self.loaded.symbols[id];
         global.restrict(symbol.visibility);
         if !std::mem::replace(&mut global.mentioned, true) {
@@ -241,7 +255,7 @@ impl<'a> Loader<'a> {
         }
         let mut definition = Definition::of(index, symbol);
         if symbol.section == Some(0) || !definition.is_here() {
-            return id;
+            return;
         }
         let (old, new) =
             (strength(global.definition, global.binding), strength(definition, symbol.binding));
@@ -262,7 +276,7 @@ impl<'a> Loader<'a> {
                         second: file.name.clone(),
                     });
                 }
-                return id;
+                return;
             }
         }
         if new > old || size > global.size {
@@ -270,7 +284,6 @@ impl<'a> Loader<'a> {
         }
         (global.definition, global.size, global.kind, global.binding) =
             (definition, size, symbol.kind, symbol.binding);
-        id
     }
 
     fn add_lazy(&mut self, object: Member<'a>, names: &[&'a [u8]]) -> Result<(), Error> {

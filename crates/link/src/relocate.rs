@@ -29,7 +29,7 @@ impl<'a> Linked<'a> {
         section: &InputSection<'a>,
         bytes: &mut [u8],
     ) -> Result<(), Error> {
-        if !section.is_loaded() {
+        if !section.is_loaded() && section.relocations.is_some() {
             return self.relocate_unloaded(file, section, bytes);
         }
         self.files[file as usize]

@@ -1,7 +1,7 @@
 //! The global symbols, and what any symbol of any file stands for.
 
 use gcnkit_object::{Symbol, elf};
-use rustc_hash::FxHashMap;
+use hashbrown::HashTable;
 
 use crate::anchors::Anchor;
 use crate::input::{InputSection, State};
@@ -77,6 +77,8 @@ pub(crate) struct Global<'a> {
     pub mentioned: bool,
     /// Whether a section that survives garbage collection refers to it.
     pub used: bool,
+    /// Whether it has been the signature of a COMDAT group.
+    pub names_group: bool,
     /// Its index in `.dynsym`.
     pub dynamic_index: u32,
 }
@@ -103,30 +105,59 @@ impl Global<'_> {
 #[derive(Default)]
 pub(crate) struct Symbols<'a> {
     pub all: Vec<Global<'a>>,
-    by_name: FxHashMap<&'a [u8], GlobalId>,
+    /// With the hashes, so that growing reads no name.
+    by_name: HashTable<(NameHash, GlobalId)>,
+}
+
+/// The hash of a name. Mangled names are long, so files hash theirs side by side.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct NameHash(u32);
+
+impl NameHash {
+    pub fn of(name: &[u8]) -> Self {
+        Self(xxhash_rust::xxh3::xxh3_64(name) as u32)
+    }
+
+    /// The table looks at both ends of its 64 bits.
+    fn wide(self) -> u64 {
+        u64::from(self.0) << 32 | u64::from(self.0)
+    }
 }
 
 impl<'a> Symbols<'a> {
     pub fn find(&self, name: &[u8]) -> Option<GlobalId> {
-        self.by_name.get(name).copied()
+        self.find_hashed(name, NameHash::of(name))
+    }
+
+    fn find_hashed(&self, name: &[u8], hash: NameHash) -> Option<GlobalId> {
+        let is_it = |entry: &(NameHash, GlobalId)| entry.0 == hash && self[entry.1].name == name;
+        self.by_name.find(hash.wide(), is_it).map(|entry| entry.1)
     }
 
     pub fn intern(&mut self, name: &'a [u8]) -> GlobalId {
-        *self.by_name.entry(name).or_insert_with(|| {
-            self.all.push(Global {
-                name,
-                definition: Definition::Undefined,
-                file: LINKER,
-                size: 0,
-                kind: elf::STT_NOTYPE,
-                binding: elf::STB_WEAK,
-                visibility: elf::STV_DEFAULT,
-                mentioned: false,
-                used: false,
-                dynamic_index: 0,
-            });
-            self.all.len() as GlobalId - 1
-        })
+        self.intern_hashed(name, NameHash::of(name))
+    }
+
+    pub fn intern_hashed(&mut self, name: &'a [u8], hash: NameHash) -> GlobalId {
+        if let Some(id) = self.find_hashed(name, hash) {
+            return id;
+        }
+        let id = self.all.len() as GlobalId;
+        self.by_name.insert_unique(hash.wide(), (hash, id), |entry| entry.0.wide());
+        self.all.push(Global {
+            name,
+            definition: Definition::Undefined,
+            file: LINKER,
+            size: 0,
+            kind: elf::STT_NOTYPE,
+            binding: elf::STB_WEAK,
+            visibility: elf::STV_DEFAULT,
+            mentioned: false,
+            used: false,
+            names_group: false,
+            dynamic_index: 0,
+        });
+        id
     }
 }
 

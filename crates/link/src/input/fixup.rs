@@ -48,6 +48,9 @@ impl<'a> File<'a> {
         section: &InputSection<'a>,
         mut visit: impl FnMut(Fixup) -> Result<(), Error>,
     ) -> Result<(), Error> {
+        if section.relocations.is_none() {
+            return Ok(());
+        }
         self.relocations(section)?
             .try_for_each(|relocation| visit(self.fixup(section, relocation)?))
     }

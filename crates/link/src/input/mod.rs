@@ -18,7 +18,7 @@ pub(crate) use section::{InputSection, State};
 
 use crate::error::demangled;
 use crate::merge;
-use crate::symbols::GlobalId;
+use crate::symbols::{GlobalId, NameHash};
 use crate::{Error, MAX_ALIGNMENT, MAX_IMAGE_SIZE, Options, Strip};
 
 /// The section index of a variable that `.amdgpu_lds` declares.
@@ -40,8 +40,9 @@ const TABLES: [elf::SectionType; 8] = [
 const MARKER_SECTIONS: [&[u8]; 2] = [b".note.GNU-stack", b".note.gnu.property"];
 
 pub(crate) struct Group<'a> {
-    /// Of the groups with one signature, only the first is kept. `None` if it is no COMDAT group.
-    pub signature: Option<&'a [u8]>,
+    /// The index of the symbol that names it, if it is a COMDAT group. Of those with one name, only
+    /// the first is kept.
+    pub signature: Option<u32>,
     /// Section indices, as the file has them.
     pub members: &'a [[u8; 4]],
 }
@@ -60,6 +61,8 @@ pub(crate) struct File<'a> {
     pub first_global: usize,
     /// The entries of the link's symbol table for the symbols from `first_global` on.
     pub globals: Vec<GlobalId>,
+    /// The hashes of their names, until they are entered.
+    pub hashes: Vec<NameHash>,
 }
 
 /// Reads the header of an AMDGPU ELF file, and says what else the file is if it is not one.
@@ -85,7 +88,7 @@ pub(crate) fn parse_header<'a>(name: &str, data: &'a [u8]) -> Result<CodeObject<
 impl<'a> File<'a> {
     /// Reads the symbols and groups.
     pub fn parse(name: String, object: CodeObject<'a>, options: &Options) -> Result<Self, Error> {
-        let (sections, numbers, groups, symbols, globals) = Default::default();
+        let (sections, numbers, groups, symbols, globals, hashes) = Default::default();
         let headers = object.header().section_headers(LE, object.data()).unwrap_or_default();
         let mut file = Self {
             name,
@@ -97,11 +100,14 @@ impl<'a> File<'a> {
             symbols,
             first_global: 0,
             globals,
+            hashes,
         };
         if !object.is_relocatable() {
             return Err(file.error("is not a relocatable object"));
         }
         file.read_symbols()?;
+        let globals = file.symbols[file.first_global..].iter();
+        file.hashes = globals.map(|symbol| NameHash::of(symbol.name)).collect();
         file.numbers.reserve_exact(headers.len());
         for (index, header) in headers.iter().enumerate() {
             file.numbers.push(u32::from(file.is_content(index, options)));
@@ -129,10 +135,17 @@ impl<'a> File<'a> {
             && (is_code_or_data || !self.object.section(index).is_ok_and(is_unwanted))
     }
 
-    /// Drops the groups for which `is_first` is false, and numbers the sections that are left.
-    pub fn number_sections(&mut self, mut is_first: impl FnMut(&'a [u8]) -> bool) {
+    /// Drops the groups for which `is_first` is false, and numbers the sections that are left. It
+    /// gets each signature's name and, if that is global, its entry.
+    pub fn number_sections(
+        &mut self,
+        mut is_first: impl FnMut(&'a [u8], Option<GlobalId>) -> bool,
+    ) {
         self.groups.retain(|group| {
-            let is_kept = group.signature.is_none_or(&mut is_first);
+            let is_kept = group.signature.is_none_or(|index| {
+                let global = (index as usize).checked_sub(self.first_global);
+                is_first(self.symbols[index as usize].name, global.map(|at| self.globals[at]))
+            });
             for &member in group.members.iter().filter(|_| !is_kept) {
                 self.numbers[u32::from_le_bytes(member) as usize] = 0;
             }
@@ -265,12 +278,11 @@ impl<'a> File<'a> {
         let data = self.object.section_data(header).map_err(|cause| self.error(cause))?;
         let Some((&flags, members)) = data.as_chunks().0.split_first() else { return Ok(()) };
         let exists = |&member| (u32::from_le_bytes(member) as usize) < self.headers.len();
-        let signature =
-            self.symbols.get(header.info as usize).filter(|_| members.iter().all(exists));
-        let signature = signature
-            .ok_or_else(|| self.error(format!("{header} refers to a missing symbol or section")))?;
+        if header.info as usize >= self.symbols.len() || !members.iter().all(exists) {
+            return Err(self.error(format!("{header} refers to a missing symbol or section")));
+        }
         let is_comdat = u32::from_le_bytes(flags) & elf::GRP_COMDAT.0 != 0;
-        self.groups.push(Group { signature: is_comdat.then_some(signature.name), members });
+        self.groups.push(Group { signature: is_comdat.then_some(header.info), members });
         Ok(())
     }
 
