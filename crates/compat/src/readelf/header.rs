@@ -98,7 +98,7 @@ pub fn gnu(file: &File, out: &mut Vec<u8>) {
     let flags = format!("{:#x}", file.object.flags());
     let flags = parts.iter().fold(flags, |flags, part| flags + ", " + &part.gnu);
     let [section_count, names_index] = section_counts(file);
-    let rows = [
+    for (label, value) in [
         ("Class:", format_args!("ELF64")),
         ("Data:", format_args!("2's complement, little endian")),
         ("Version:", format_args!("{:x}{current}", ident.version.0)),
@@ -117,8 +117,7 @@ pub fn gnu(file: &File, out: &mut Vec<u8>) {
         ("Size of section headers:", format_args!("{} (bytes)", header.e_shentsize(LE))),
         ("Number of section headers:", format_args!("{section_count}")),
         ("Section header string table index:", format_args!("{names_index}")),
-    ];
-    for (label, value) in rows {
+    ] {
         out.text("\n  ").left(label, 35).format(value);
     }
     out.push(b'\n');

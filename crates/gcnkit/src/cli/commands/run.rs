@@ -150,7 +150,7 @@ fn kernel_name(code: &Executable, filter: Option<&KernelFilter>) -> Result<Strin
 }
 
 fn is_stdout(path: &Path) -> bool {
-    path == "-" || path == "/dev/stdout"
+    ["-", "/dev/stdout"].map(Path::new).contains(&path)
 }
 
 /// Refuses now what would fail, or lose something, after a long run.
@@ -158,7 +158,8 @@ fn check_destinations<'a>(paths: impl Iterator<Item = &'a Path>, code: &Path) ->
     let mut taken = vec![code.canonicalize().unwrap_or_default()];
     for path in paths.filter(|path| path.is_file() || path.is_dir() || !path.exists()) {
         ensure!(!path.is_dir(), "{}: it is a folder", path.display());
-        let folder = path.parent().filter(|folder| *folder != "").unwrap_or(Path::new("."));
+        let folder =
+            path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
         let folder = folder.canonicalize().with_context(|| path.display().to_string())?;
         let whole = folder.join(path.file_name().unwrap_or_default());
         ensure!(
