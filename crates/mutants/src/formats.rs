@@ -169,7 +169,13 @@ pub const FORMATS: &[Format] = &[
     Format {
         name: "codeview",
         focus: Sections(&[".debug$"]),
-        seeds: Files(&["containers/win-gcodeview*.obj", "containers/*.pdb", "containers/*pdb.dll"]),
+        seeds: Files(&[
+            "containers/win-gcodeview*.obj",
+            "containers/*.pdb",
+            "containers/*pdb.dll",
+            "codeview/*.obj",
+            "codeview/*.pdb",
+        ]),
         commands: &[
             "symbolize --obj {} 0x10 0x40 0x1010 0x1044 0x1100 __device_stub__saxpy",
             "audit {}",
@@ -178,8 +184,11 @@ pub const FORMATS: &[Format] = &[
     Format {
         name: "spirv",
         focus: Binary,
-        seeds: Files(&["containers/*.spv"]),
-        commands: &["symbolize --obj {} 0x30 0x100 0x200 0x300 0x400 scale", "kernels {} --args"],
+        seeds: Files(&["containers/*.spv", "spirv/*.spv"]),
+        commands: &[
+            "symbolize --obj {} 0x30 0x100 0x200 0x300 0x400 810 0x600 scale",
+            "kernels {} --args",
+        ],
     },
     Format {
         name: "simulator",
@@ -207,6 +216,47 @@ pub const FORMATS: &[Format] = &[
         seeds: Files(&["run/*.npy"]),
         commands: &[
             "run {fixtures}/run/kernels-gfx942.co --kernel fill --groups 1 --group-size 2 u32:1 inout:{.npy}:{out}.npy",
+        ],
+    },
+    Format {
+        name: "compilations",
+        focus: Text,
+        seeds: Files(&["driver/flags.rsp"]),
+        // Without --explain, `cc` would run the compiler.
+        commands: &[
+            "cc --explain -- clang++ -x hip -c a.hip @{}",
+            "cc --explain --json -- icpx -fsycl -c a.cpp @{}",
+            "cc --explain -- clang-cl /c a.hip @{}",
+        ],
+    },
+    Format {
+        name: "databases",
+        focus: Text,
+        seeds: Files(&["mutants/compile_commands.json"]),
+        commands: &["audit {.json}"],
+    },
+    Format {
+        name: "edits",
+        focus: Binary,
+        seeds: Files(&[
+            "containers/libmulti.so",
+            "containers/libcompressed.so",
+            "containers/libopenmp.so",
+            "containers/libdwarf.so",
+            "containers/*.elf",
+            "containers/hip.o",
+            "containers/rdc.o",
+            "containers/bundle.hipfb",
+            "containers/ccob-v3-*",
+            "containers/offload-binaries.bin",
+            "containers/co-v6-*",
+            "dwarf/clang22-*",
+            "dwarf/*-O2.o",
+        ]),
+        commands: &[
+            "edit {} -o {out} --keep-gpu gfx1100 --compress",
+            "edit {} -o {out} --strip-debug --comment a={fixtures}/containers/libmulti.so",
+            "edit {} -o {out} --add-cfi",
         ],
     },
 ];

@@ -123,8 +123,9 @@ fn stage(commands: &[&str], bytes: &[u8], scratch: &Path) -> io::Result<Vec<Vec<
 
 /// Whether a command's exit status shows that it read its input, rather than refused it.
 pub fn is_answer(arguments: &[OsString], status: u8) -> bool {
-    // Every crash is a finding.
-    status == 0 || (status == 1 && arguments[0] == "triage")
+    // These have findings, where a drop-in's 1 is an error.
+    let finders = ["audit", "check", "lint", "run", "triage"];
+    status == 0 || (status == 1 && finders.iter().any(|finder| arguments[0] == *finder))
 }
 
 fn fixtures() -> PathBuf {

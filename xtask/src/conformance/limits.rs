@@ -65,6 +65,8 @@ const LIMITS: &[Limit] = &[
     limit("a compressed section", inputs::section_claiming, &[AS, "dwarfdump --debug-str in.o"], [0, (16 << 30) + 1], "limit"),
     limit("nested metadata", inputs::nested_metadata, &[AS, "readelf --notes in.o"], [63, 100_000], "description data"),
     limit("response files", inputs::response_file, &["readelf @in"], [0, 1], "8 deep"),
+    limit("a compiler's response files", inputs::response_file, &["cc --explain -- clang @in"], [0, 1], "32"),
+    limit("their text", inputs::long_line, &["cc --explain -- clang @in"], [1 << 20, 65 << 20], "64 MiB"),
     limit("nested macros", inputs::nested_macros, &[AS], [256, 257], "256"),
     limit("expanded text", inputs::repetitions, &[AS], [100_000, 1 << 40], "256 MiB"),
     limit("an object's sections", inputs::filled_section, &[AS], [64 << 20, (1 << 30) + 1], "1024 MiB"),
