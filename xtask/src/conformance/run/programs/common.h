@@ -42,11 +42,13 @@ typedef double f64;
 #define PUT(value) (*out++ = (u32)(value))
 #define FRAME
 #define WATCH_AS(name, layout)
-// The checks know a probe by this instruction.
+// The checks know a probe by this instruction. The comment keeps two probes from being merged.
+#define TEXT(number) #number
+#define MARK(line) "s_sleep 0 ; " TEXT(line)
 #define PROBE                                                                                      \
   do {                                                                                             \
     __builtin_amdgcn_sched_barrier(0);                                                             \
-    __asm__ volatile("s_sleep 0" ::: "memory");                                                    \
+    __asm__ volatile(MARK(__LINE__)::: "memory");                                                  \
     __builtin_amdgcn_sched_barrier(0);                                                             \
   } while (0)
 #define LIST(...)
