@@ -22,6 +22,7 @@
 mod datum;
 mod producer;
 mod rules;
+mod stale;
 mod types;
 mod unwind;
 mod variables;
@@ -59,6 +60,10 @@ pub struct Program<'a> {
 pub trait Deriver {
     /// The rules of `function`, and what is known at `address` in it.
     fn derive(&self, function: &Function, address: u64) -> Option<Derived<'_>>;
+
+    /// Whether `register` has changed between the entry of `function` and `address`, and not just
+    /// in the instruction before. False at the start of a block, where there is no such instruction.
+    fn has_changed_earlier(&self, function: &Function, address: u64, register: Register) -> bool;
 }
 
 /// What a [`Deriver`] found.

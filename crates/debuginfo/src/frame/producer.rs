@@ -204,13 +204,15 @@ impl ClangLocation {
             (body, tag) = (rest, self.producer.address_space(number.operands[0]));
         }
         let (Some(first), Some(last)) = (body.first(), body.last()) else { return };
-        let is_value = says_value || last.opcode == Opcode::CONVERT;
+        let is_value = says_value
+            || last.opcode == Opcode::CONVERT
+            || tag.is_some() && self.computes_value(body, is_whole);
         match (body.len(), first.opcode) {
             (1, Opcode::REG | Opcode::REGX) => {
                 return self.in_register(out, first.register(), is_whole);
             }
             (1, Opcode::BREG | Opcode::BREGX)
-                if !is_value
+                if !says_value
                     && first.operands[1] == 0
                     && !self.is_address(first.register(), is_whole) =>
             {
@@ -250,6 +252,19 @@ impl ClangLocation {
         } else {
             in_space(out, space)
         };
+    }
+
+    /// Whether `body` computes the variable rather than its address. Before a tag, clang leaves out
+    /// the `DW_OP_stack_value` that would tell.
+    fn computes_value(&self, body: &[Operation], is_whole: bool) -> bool {
+        let (Some(first), Some(last)) = (body.first(), body.last()) else { return false };
+        let is_load = |own: &Operation| matches!(own.opcode, Opcode::DEREF | Opcode::DEREF_SIZE);
+        let is_from_data = matches!(first.opcode, Opcode::BREG | Opcode::BREGX)
+            && !self.is_address(first.register(), is_whole);
+        match body.iter().any(is_load) {
+            true => !is_load(last) && !self.is_aggregate,
+            false => is_from_data,
+        }
     }
 
     /// Whether `bregx register, 0` gives the variable's address rather than the variable.

@@ -144,6 +144,7 @@ impl<'a> Frame<'a> {
         let context = InUnit::new(self, variable);
         let holder = variable.holder_of(gimli::DW_AT_location).unwrap_or(variable);
         match context.expression_of(holder, gimli::DW_AT_location)? {
+            Some(_) if self.has_stale_location(holder) == Some(true) => Ok(Location::UNDEFINED),
             Some(expression) => self.locate_by(variable, expression),
             None => Ok(constant(variable).unwrap_or(Location::UNDEFINED)),
         }

@@ -8,14 +8,15 @@ mod verify;
 pub use encode::{changes, instructions};
 pub use verify::{Fault, Finding, verify};
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 
 use gcnkit_debuginfo::frame::{self, Derived, Deriver};
 use gcnkit_debuginfo::{Register, RegisterKind};
 use gcnkit_isa::RegisterFile;
 use gcnkit_object::{CodeObject, Error};
+use rustc_hash::FxHashMap;
 
-use crate::{Frames, Function, Reg, Undecided};
+use crate::{Frames, Function, Reg, RegisterSet, Undecided};
 
 /// The DWARF number of a numbered register, in a wave of this size.
 fn column(register: Reg, wave_size: u32) -> Option<Register> {
@@ -64,13 +65,23 @@ pub struct Rules {
 /// [`frame::Program::with_deriver`] lets the unwinder use it.
 pub struct Derivation<'a> {
     functions: Vec<(Function<'a>, OnceCell<Result<Rules, Undecided>>)>,
+    /// [`Frames::untouched_at`], by section and address. Many waves and frames are at the same calls.
+    untouched: RefCell<FxHashMap<(Option<usize>, u64), RegisterSet>>,
 }
 
 impl<'a> Derivation<'a> {
     /// Finds the functions. It fails for a processor whose instructions aren't known.
     pub fn new(object: &CodeObject<'a>) -> Result<Self, Error> {
         let functions = Function::all(object)?.into_iter();
-        Ok(Self { functions: functions.map(|function| (function, OnceCell::new())).collect() })
+        Ok(Self {
+            functions: functions.map(|function| (function, OnceCell::new())).collect(),
+            untouched: RefCell::default(),
+        })
+    }
+
+    fn untouched(&self, code: &Function, frames: &Frames, address: u64) -> RegisterSet {
+        let mut known = self.untouched.borrow_mut();
+        *known.entry((code.section, address)).or_insert_with(|| frames.untouched_at(address))
     }
 
     /// The code of `function` and its rules; `None` if it has no symbol.
@@ -91,11 +102,31 @@ impl<'a> Derivation<'a> {
 }
 
 impl Deriver for Derivation<'_> {
+    fn has_changed_earlier(
+        &self,
+        function: &frame::Function,
+        address: u64,
+        register: Register,
+    ) -> bool {
+        let answer = || {
+            let (code, rules) = self.of(function)?;
+            let (frames, register) = (&rules.ok()?.frames, *parts(register).first()?);
+            let graph = &frames.machine()?.graph;
+            let step = graph.step_at(address)?;
+            let before =
+                graph.steps[graph.blocks[graph.block_of(step)].steps.start..step].last()?;
+            let is_fresh =
+                RegisterSet::accessed_by(before.instruction.as_ref()?).1.contains(register);
+            Some(!is_fresh && !self.untouched(code, frames, address).contains(register))
+        };
+        answer() == Some(true)
+    }
+
     fn derive(&self, function: &frame::Function, address: u64) -> Option<Derived<'_>> {
         let (code, rules) = self.of(function)?;
         let Rules { frames, instructions } = rules.ok()?;
-        let untouched = frames
-            .untouched_at(address)
+        let untouched = self
+            .untouched(code, frames, address)
             .iter()
             .filter_map(|register| column(register, code.isa.wave_size()));
         Some(Derived {

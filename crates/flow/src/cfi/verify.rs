@@ -19,6 +19,8 @@ use crate::{Frames, Function, Home, Reg, ReturnAddress};
 pub struct Finding {
     /// The first such instruction.
     pub address: u64,
+    /// The last.
+    pub last: u64,
     /// How many there are.
     pub instructions: usize,
     /// Whose rule it is; `None` for the CFA's.
@@ -141,8 +143,16 @@ impl<'c> Check<'c> {
             .iter_mut()
             .find(|finding| (finding.register, finding.fault) == (register, fault))
         {
-            Some(finding) => finding.instructions += 1,
-            None => self.findings.push(Finding { address, instructions: 1, register, fault }),
+            Some(finding) => {
+                (finding.last, finding.instructions) = (address, finding.instructions + 1)
+            }
+            None => self.findings.push(Finding {
+                address,
+                last: address,
+                instructions: 1,
+                register,
+                fault,
+            }),
         }
     }
 

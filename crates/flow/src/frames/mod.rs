@@ -81,7 +81,7 @@ pub struct Row {
     /// The return address.
     pub return_address: ReturnAddress,
     /// By register: each callee-saved one that no longer holds its value, and the halves of EXEC
-    /// likewise. s32 is left to [`Row::cfa`].
+    /// likewise or while a lane has a copy. s32 is left to [`Row::cfa`].
     pub saved: Vec<(Reg, Home)>,
 }
 

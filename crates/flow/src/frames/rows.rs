@@ -83,9 +83,11 @@ impl<'m> Builder<'m> {
         if !halves.contains(&Home::Unknown) {
             row.return_address = ReturnAddress::In(halves);
         }
-        row.saved.extend(
-            (self.described - state.intact).iter().map(|register| (register, home(register))),
-        );
+        // A callee may lose track of EXEC, so a copy in a lane counts even while it is intact.
+        let mut listed = self.described - state.intact;
+        let is_copied = |half: &Reg| matches!(home(*half), Home::Lane(..));
+        listed.extend([Reg::EXEC_LO, Reg::EXEC_HI].into_iter().filter(is_copied));
+        row.saved.extend(listed.iter().map(|register| (register, home(register))));
     }
 
     /// Each copy of a value from the entry, by its register, and then by how long it will last.
