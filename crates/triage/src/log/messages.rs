@@ -43,9 +43,8 @@ impl Reader {
 
     fn read_launch(&mut self, line: &str, is_fault: bool) {
         let name = match is_fault {
-            true => pattern!(r"kernel: (.*)\]|kernel: (.+)").captures(line),
-            false if !line.contains("Name") => None,
-            false => pattern!(r"ShaderName *: *(.+)|Kernel Name: *(.+)").captures(line),
+            true => pattern!(r"kernel: (.*)\]|kernel: (.+)", in line, with "kernel: "),
+            false => pattern!(r"ShaderName *: *(.+)|Kernel Name: *(.+)", in line, with "Name"),
         };
         let name = name.as_ref().and_then(|name| name.get(1).or(name.get(2)));
         // Once a fault has named its kernel, other threads' launches are of no interest.
@@ -96,7 +95,7 @@ fn add_details(fault: &mut Fault, line: &str, is_first: bool) {
         fault.address = address.map(Hex);
         sentences.extend(address.and_then(meaning::of_address).map(Into::into));
     }
-    if let Some(found) = pattern!(r"[Pp]rocess ([^ ]+) pid ([0-9]+)").captures(line) {
+    if let Some(found) = pattern!(r"[Pp]rocess ([^ ]+) pid ([0-9]+)", in line, with " pid ") {
         sentences.push(format!("The process was {} (pid {}).", &found[1], &found[2]));
     }
     if let Some((_, status)) = line.split_once("PROTECTION_FAULT_STATUS:") {
@@ -115,6 +114,7 @@ fn add_details(fault: &mut Fault, line: &str, is_first: bool) {
 
 /// The sizes in HIP's description of a dispatch packet.
 fn shape(line: &str) -> Option<Shape> {
+    let line = &line[line.find("grid=")?..];
     let sizes = pattern!(
         r"grid=\[[0-9, ]+\],? *workgroup=\[[0-9, ]+\],? *private_seg_size=[0-9]+,? *group_seg_size=[0-9]+"
     );

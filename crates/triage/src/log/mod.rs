@@ -1,7 +1,11 @@
 //! Logs: a job's output, with the debug agent's waves and the runtime's messages among it.
 
-/// A regular expression that is compiled when it is first used.
+/// A regular expression that is compiled when it is first used. That takes longer than reading a
+/// short log, so the second form, which captures, first looks for text that any match has.
 macro_rules! pattern {
+    ($text:expr, in $line:expr, with $part:expr) => {
+        $line.contains($part).then(|| pattern!($text).captures($line)).flatten()
+    };
     ($text:expr) => {{
         static COMPILED: std::sync::LazyLock<regex::Regex> =
             std::sync::LazyLock::new(|| regex::Regex::new($text).expect("a valid pattern"));
@@ -26,16 +30,22 @@ struct Stream {
 
 /// Reads a log. `label` tells its processes from those of other logs.
 pub fn read(bytes: &[u8], label: Option<&str>) -> Crash {
-    let text = encoding_rs::UTF_8.decode(bytes).0;
-    let text = pattern!(r"\x1b\[[0-9;]*[A-Za-z]").replace_all(&text, "");
+    let mut text = encoding_rs::UTF_8.decode(bytes).0;
+    if text.contains('\x1b') {
+        text = pattern!(r"\x1b\[[0-9;]*[A-Za-z]").replace_all(&text, "").into_owned().into();
+    }
     // A log that was copied from a web page has no-break spaces.
-    let text = pattern!("\u{a0}").replace_all(&text, " ");
+    if text.contains('\u{a0}') {
+        text = text.replace('\u{a0}', " ").into();
+    }
     let mut streams: BTreeMap<Option<(&str, &str)>, Stream> = BTreeMap::new();
     for line in text.split(['\n', '\r']).filter(|line| !line.is_empty()) {
         let (rank, rest) = split_prefix(line);
         // The driver's lines about several GPUs interleave too.
-        let gpu = pattern!(r"amdgpu [0-9a-f]{4}:[0-9a-f:.]{7}").find(rest);
-        let source = gpu.map(|gpu| ("", gpu.as_str())).or(rank.map(|rank| ("rank ", rank)));
+        let gpu = pattern!(r"amdgpu [0-9a-f]{4}:[0-9a-f:.]{7}", in rest, with "amdgpu ");
+        let source = gpu
+            .and_then(|gpu| Some(("", gpu.get(0)?.as_str())))
+            .or(rank.map(|rank| ("rank ", rank)));
         let stream = streams.entry(source).or_default();
         match stream.messages.read(line.trim_end(), rest) {
             true => stream.waves.read_message(rest),
@@ -57,6 +67,10 @@ pub fn read(bytes: &[u8], label: Option<&str>) -> Crash {
 
 /// Takes off the timestamps and tags that launchers put before a line, and finds the rank in them.
 fn split_prefix(line: &str) -> (Option<&str>, &str) {
+    let is_opening = |c: char| matches!(c, '[' | '(' | '0'..='9');
+    if !line.trim_start().starts_with(is_opening) && !line.contains('|') {
+        return (None, line.trim());
+    }
     let prefix = pattern!(
         r"(?x)^(?: [\ \t]* (?:
             \[ [^\]]* \] (?:<std[a-z]+>)? :?
@@ -68,10 +82,13 @@ fn split_prefix(line: &str) -> (Option<&str>, &str) {
         ))*"
     );
     let (prefix, rest) = line.split_at(prefix.find(line).map_or(0, |found| found.end()));
+    if prefix.is_empty() {
+        return (None, rest.trim());
+    }
     let rank = pattern!(
         r"(?i)\[(?:rank ?|default|[0-9]+,)?([0-9]{1,6})\]|pid=([0-9]+)|([a-z0-9_.-]+) +\||(?:^|[ \t])([0-9]{1,6}):(?:[ \t]|$)"
     );
-    let found = (!prefix.is_empty()).then(|| rank.captures(prefix)).flatten();
+    let found = rank.captures(prefix);
     (found.and_then(|found| Some(found.iter().skip(1).flatten().next()?.as_str())), rest.trim())
 }
 

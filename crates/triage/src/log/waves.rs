@@ -232,7 +232,7 @@ impl Draft {
 
     fn read_listing(&mut self, line: &str) -> Option<()> {
         let instruction = pattern!(r"0x([0-9a-fA-F]+)(?: <[+-]?[0-9]+>)?:[ \t]+([a-z][^#]*)");
-        let dumped = pattern!(r"([a-z][a-z0-9]*_[^/]*)// *([0-9A-F]+):((?: [0-9A-F]{8})+)");
+        let dumped = || pattern!(r"([a-z][a-z0-9]*_[^/]*)// *([0-9A-F]+):((?: [0-9A-F]{8})+)", in line, with "//");
         if let Some((_, uri)) = line.split_once("code object: ") {
             self.uri = Some(uri.trim().into());
         } else if let Some((_, range)) = line.split_once("loaded at: [") {
@@ -246,7 +246,7 @@ impl Draft {
             (self.loaded, self.block) = (Some((bias, None)), Block::Done);
         } else if let Some(found) = instruction.captures(line) {
             self.add_instruction(hex(&found[1])?, &found[2], Vec::new());
-        } else if let Some(found) = dumped.captures(line) {
+        } else if let Some(found) = dumped() {
             let words = found[3].split_whitespace().filter_map(hex);
             let bytes = words.flat_map(|word| (word as u32).to_le_bytes()).collect();
             self.add_instruction(hex(&found[2])?, &found[1], bytes);
@@ -258,7 +258,7 @@ impl Draft {
 
     fn read_source(&mut self, line: &str) {
         let place = &mut self.place;
-        if let Some(found) = pattern!(r"^; (\S+):([0-9]+)$").captures(line) {
+        if let Some(found) = pattern!(r"^; (\S+):([0-9]+)$", in line, with "; ") {
             (place.file, place.line) = (Some(found[1].into()), found[2].parse().ok());
         } else if let Some(text) = line.strip_prefix("; ") {
             place.source = Some(text.trim().into());
