@@ -48,12 +48,33 @@ fn numbers_have_their_bits_or_are_refused() {
 
 #[test]
 fn an_output_has_a_size_or_a_shape() {
-    for (size, expected) in [("0", 0), ("0x40", 64), ("4K", 4096), ("1MiB", 1 << 20), ("3x5xf64", 120), ("0xf32", 0xf32)] {
-        let Ok(Argument::Buffer(buffer)) = format!("out:{size}:a:b").parse() else { panic!("{size}") };
-        assert!(matches!(buffer.contents, Contents::Zeros(array) if array.size() == expected), "{size}");
+    for (size, expected) in [
+        ("0", 0),
+        ("0x40", 64),
+        ("4K", 4096),
+        ("1MiB", 1 << 20),
+        ("3x5xf64", 120),
+        ("0xf32", 0xf32),
+    ] {
+        let Ok(Argument::Buffer(buffer)) = format!("out:{size}:a:b").parse() else {
+            panic!("{size}")
+        };
+        assert!(
+            matches!(buffer.contents, Contents::Zeros(array) if array.size() == expected),
+            "{size}"
+        );
         assert_eq!(buffer.output, Some("a:b".into()));
     }
-    for text in ["out:4", "out:-4:a", "out:4:", "out:3xf8:a", "out:4294967296x4294967296xu8:a", "inout:a", "bytes:1", "struct:struct:null"] {
+    for text in [
+        "out:4",
+        "out:-4:a",
+        "out:4:",
+        "out:3xf8:a",
+        "out:4294967296x4294967296xu8:a",
+        "inout:a",
+        "bytes:1",
+        "struct:struct:null",
+    ] {
         assert!(text.parse::<Argument>().is_err(), "{text}");
     }
 }
@@ -67,17 +88,35 @@ fn damaged_inputs_are_refused_or_run() {
     let buffer: Argument = format!("in:{}", array.path().display()).parse().unwrap();
     for round in 0..600 {
         let floats = fixture("floats.npy");
-        std::fs::write(&array, if round % 3 == 0 { mutated(&floats, &mut random) } else { floats }).unwrap();
-        let _ = String::from_utf8_lossy(&mutated(b"struct:i8:-3,out:2x8xf32:a,same:1+4K,f16:1e3", &mut random)).parse::<Argument>();
-        let Ok(code) = Executable::new(mutated(&originals[round % 2], &mut random).into()) else { continue };
+        std::fs::write(&array, if round % 3 == 0 { mutated(&floats, &mut random) } else { floats })
+            .unwrap();
+        let _ = String::from_utf8_lossy(&mutated(
+            b"struct:i8:-3,out:2x8xf32:a,same:1+4K,f16:1e3",
+            &mut random,
+        ))
+        .parse::<Argument>();
+        let Ok(code) = Executable::new(mutated(&originals[round % 2], &mut random).into()) else {
+            continue;
+        };
         let arguments = ["i32:1".parse().unwrap(), buffer.clone()];
-        let Ok(launch) = Launch::new(&code, "linked", &Sizes::new([1; 3], [2, 1, 1]), &arguments) else { continue };
+        let Ok(launch) = Launch::new(&code, "linked", &Sizes::new([1; 3], [2, 1, 1]), &arguments)
+        else {
+            continue;
+        };
         launches += 1;
         let _ = ["kernels.c:71", "fetch", "linked+8"].map(|place| launch.breakpoint(place));
         let Ok(outcome) = launch.run(&options) else { continue };
         launch.profile(&outcome.profile).unwrap();
         if let Some(stop) = outcome.stop {
-            assert!(launch.core(&stop).unwrap().crash().unwrap().report(&Default::default()).has_fault());
+            assert!(
+                launch
+                    .core(&stop)
+                    .unwrap()
+                    .crash()
+                    .unwrap()
+                    .report(&Default::default())
+                    .has_fault()
+            );
         }
     }
     assert!(launches > 100, "{launches}");

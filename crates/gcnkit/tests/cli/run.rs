@@ -53,7 +53,10 @@ impl Folder {
 fn a_kernel_writes_its_outputs() {
     let folder = Folder::new();
     for build in BUILDS {
-        folder.run(build, "fill 3 70 u32:0x10 out:840:out").exits(0).prints("wrote 840 bytes to out");
+        folder
+            .run(build, "fill 3 70 u32:0x10 out:840:out")
+            .exits(0)
+            .prints("wrote 840 bytes to out");
         assert_eq!(folder.integers("out"), (16..226).collect::<Vec<_>>());
         folder.run(build, "reverse 1 64 inout:in:out --lds 256").exits(0);
         assert_eq!(folder.integers("out"), (0..64).rev().collect::<Vec<_>>());
@@ -93,7 +96,8 @@ fn hidden_arguments_describe_the_grid() {
 #[test]
 fn numpy_arrays_keep_their_type_and_shape() {
     let folder = Folder::new();
-    let rotate = |data| folder.run("local-gfx11.o", &format!("rotate 1 4 {data} local:16 local:16 f32:2"));
+    let rotate =
+        |data| folder.run("local-gfx11.o", &format!("rotate 1 4 {data} local:16 local:16 f32:2"));
     rotate("inout:floats.npy:out.npy").exits(0);
     let saved = folder.read("out.npy").unwrap();
     let (header, data) = saved.split_at(saved.len() - 16);
@@ -138,8 +142,14 @@ fn a_launch_that_does_not_fit_is_refused() {
     for (line, complaint) in rows {
         folder.run(OPTIMISED, line).exits(2).complains(complaint);
     }
-    folder.run("local-gfx11.o", "rotate 1 2 null local:4 local:4 f32:1").exits(2).complains("requires 4");
-    folder.run("local-gfx11.o", "rotate 1 4 null local:4 local:4 i32:1").exits(2).complains("floating-point");
+    folder
+        .run("local-gfx11.o", "rotate 1 2 null local:4 local:4 f32:1")
+        .exits(2)
+        .complains("requires 4");
+    folder
+        .run("local-gfx11.o", "rotate 1 4 null local:4 local:4 i32:1")
+        .exits(2)
+        .complains("floating-point");
 }
 
 #[test]
@@ -149,7 +159,10 @@ fn a_fault_is_exact_and_nothing_is_written() {
     for build in BUILDS {
         let report = folder.run(build, "shift 4 16 in:in out:256:out i32:1 --json").exits(1).json();
         let (wave, cause) = (&report["waves"][0], &report["waves"][0]["causes"][0]);
-        assert_eq!([&wave["workgroup"], &wave["stop_reason"]], [&json!([3, 0, 0]), &json!(["memory_violation"])]);
+        assert_eq!(
+            [&wave["workgroup"], &wave["stop_reason"]],
+            [&json!([3, 0, 0]), &json!(["memory_violation"])]
+        );
         assert_eq!([&cause["pc"], &cause["lane"]], [&wave["pc"], &json!(15)]);
         assert_eq!([&cause["frames"][0]["line"], &cause["frames"][1]["line"]], [9, 15]);
         assert_eq!(cause["address"], cause["addresses"][15]);
@@ -158,7 +171,10 @@ fn a_fault_is_exact_and_nothing_is_written() {
         ("fill 1 11 u32:0 out:40:out", "4 bytes past the end of argument 1 (40 bytes)"),
         ("shift 1 1 in:in out:4:out i32:-1", "4 bytes before the start of argument 0"),
         ("shift 1 1 null out:4:out i32:3", "at 0xc goes through a null pointer"),
-        ("unpack 1 1 struct:i8:0,f64:0,out:1:a,f16:0 i64:0 f32:0 u8:0 out:56:out", "1 byte past the end of member 2 of argument 0"),
+        (
+            "unpack 1 1 struct:i8:0,f64:0,out:1:a,f16:0 i64:0 f32:0 u8:0 out:56:out",
+            "1 byte past the end of member 2 of argument 0",
+        ),
         ("reverse 1 64 inout:in:out", "finds no LDS"),
         ("recurse 1 1 i32:100 out:4:out --stack 256", "--stack enlarges it"),
         ("linked 1 1 i32:2 out:4:out", "`elsewhere`, which the code object doesn't define"),
@@ -175,12 +191,15 @@ fn a_fault_is_exact_and_nothing_is_written() {
 #[test]
 fn a_breakpoint_shows_each_frame_and_lane() {
     let folder = Folder::new();
-    let stop = |build, flags| folder.run(build, &format!("recurse 2 8 i32:0 out:64:out --json --break {flags}"));
+    let stop = |build, flags| {
+        folder.run(build, &format!("recurse 2 8 i32:0 out:64:out --json --break {flags}"))
+    };
     let report = stop(PLAIN, "kernels.c:43 --hit 2 --lane 5").exits(0).json();
     let (wave, frames) = (&report["waves"][0], report["waves"][0]["frames"].as_array().unwrap());
     assert_eq!(wave["stop_reason"], json!(["breakpoint"]));
     // The deepest calls return first, and lane 5 gets there only with a depth of 1.
-    let values: Vec<_> = frames.iter().map(|frame| frame["variables"][0]["value"].as_str()).collect();
+    let values: Vec<_> =
+        frames.iter().map(|frame| frame["variables"][0]["value"].as_str()).collect();
     assert_eq!(frames.len(), 7);
     assert_eq!(values[1..], ["1", "2", "3", "4", "5", "0"].map(Some));
     assert_eq!(folder.read("out"), None);
@@ -191,7 +210,10 @@ fn a_breakpoint_shows_each_frame_and_lane() {
     for build in BUILDS {
         let report = stop(build, "recurse --hit 2").exits(0).json();
         assert_eq!(report["waves"][0]["workgroup"], json!([1, 0, 0]), "{build}");
-        folder.run(build, "shift 1 1 in:in out:4:out i32:0 --break fetch").exits(0).prints("#0 fetch (inlined)");
+        folder
+            .run(build, "shift 1 1 in:in out:4:out i32:0 --break fetch")
+            .exits(0)
+            .prints("#0 fetch (inlined)");
     }
     stop(PLAIN, "fill").exits(0).complains("no wave got to fill");
     assert!(folder.read("out").is_some());
@@ -206,18 +228,31 @@ fn a_breakpoint_shows_each_frame_and_lane() {
 fn triage_reads_a_core_back_to_the_same_report() {
     let folder = Folder::new();
     for build in BUILDS {
-        for line in ["recurse 1 200 i32:0 out:800:out --break descend --hit 9", "fill 1 99 u32:1 out:8:out", "spin 1 128 out:4:out"] {
-            let ours = folder.run(build, &format!("{line} --core core --registers --all")).prints("Backtrace");
-            assert_eq!(ours.stdout, folder.gcnkit(["triage", "core", "--registers", "--all"]).exits(1).stdout);
+        for line in [
+            "recurse 1 200 i32:0 out:800:out --break descend --hit 9",
+            "fill 1 99 u32:1 out:8:out",
+            "spin 1 128 out:4:out",
+        ] {
+            let ours = folder
+                .run(build, &format!("{line} --core core --registers --all"))
+                .prints("Backtrace");
+            assert_eq!(
+                ours.stdout,
+                folder.gcnkit(["triage", "core", "--registers", "--all"]).exits(1).stdout
+            );
         }
     }
 }
 
 #[test]
 fn a_profile_counts_each_instruction_once() {
-    let report = Folder::new().run(PLAIN, "recurse 2 1 i32:30 out:8:out --profile --json").exits(0).json();
+    let report =
+        Folder::new().run(PLAIN, "recurse 2 1 i32:30 out:8:out --profile --json").exits(0).json();
     let lines = report["profile"].as_array().unwrap();
-    assert_eq!(report["instructions"], lines.iter().map(|line| line["instructions"].as_u64().unwrap()).sum::<u64>());
+    assert_eq!(
+        report["instructions"],
+        lines.iter().map(|line| line["instructions"].as_u64().unwrap()).sum::<u64>()
+    );
     let recursive = lines.iter().find(|line| line["line"] == 42).unwrap();
     assert_eq!(recursive["function"], "descend");
     assert_eq!(recursive["instructions"].as_u64().unwrap() % (30 + 31), 0);

@@ -1,10 +1,16 @@
 //! The unwound backtrace against the true call stack, at every instruction.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 
-use anyhow::{Result, ensure};
-use gcnkit_debuginfo::frame::{Backtrace, Deriver, End, Frame, Stop};
+use anyhow::{Context, Result, ensure};
+use gcnkit_debuginfo::frame::{Backtrace, End, Frame, Stop};
+use gcnkit_debuginfo::{Register, RegisterKind};
+use gcnkit_flow::Row;
+use gcnkit_flow::cfi::{Fault, Finding, verify};
+use rustc_hash::FxHashSet;
 
+use super::program::Kernel;
 use super::watch::{Moment, Subject};
 use super::{each, fixture, program};
 use crate::workbench::Workbench;
@@ -22,7 +28,49 @@ fn addresses(backtrace: &Backtrace) -> Vec<u64> {
     backtrace.frames.iter().map(Frame::pc).collect()
 }
 
-fn look(subject: &Subject, moment: &Moment, tally: &mut Tally) -> Result<()> {
+/// What `cfi --verify` finds in each function, by its address.
+type Findings = HashMap<u64, Vec<Finding>>;
+
+/// Whether the rules of `frame` have a known gap at its address.
+fn is_in_gap(
+    subject: &Subject,
+    frame: &Frame,
+    may_be_exec: bool,
+    findings: &mut Findings,
+) -> Result<bool> {
+    let function = frame.function().context("a frame is in no function")?;
+    let findings = match findings.entry(function.range.start) {
+        Entry::Occupied(known) => known.into_mut(),
+        Entry::Vacant(slot) => {
+            let (code, rules) = subject.derivation.of(function).context("it has no symbol")?;
+            slot.insert(verify(
+                subject.as_given,
+                code,
+                &rules?.frames,
+                function.fde.context("it has no FDE")?,
+            )?)
+        }
+    };
+    let can_end = |finding: &Finding| match finding.register.and_then(Register::kind) {
+        _ if finding.fault.is_error() || finding.register == Some(Register::STACK_POINTER) => false,
+        Some(RegisterKind::Exec) => may_be_exec,
+        _ => true,
+    };
+    // The unwinder distrusts a prologue from its start. An outer frame is at the end of its call.
+    let covers = |finding: &Finding| {
+        let start =
+            if finding.fault == Fault::Early { function.range.start } else { finding.address };
+        (start..finding.last + 4).contains(&frame.lookup_address())
+    };
+    Ok(findings.iter().any(|finding| covers(finding) && can_end(finding)))
+}
+
+fn look(
+    subject: &Subject,
+    moment: &Moment,
+    findings: &mut Findings,
+    tally: &mut Tally,
+) -> Result<()> {
     let (pc, calls) = (moment.wave.pc(), moment.wave.calls());
     let truth: Vec<_> =
         [pc].into_iter().chain(calls.iter().rev().map(|call| call.return_address)).collect();
@@ -34,9 +82,10 @@ fn look(subject: &Subject, moment: &Moment, tally: &mut Tally) -> Result<()> {
         derived.end
     );
     let is_derived = |frame: &Frame| {
-        let rules =
-            frame.function().and_then(|own| subject.derivation.derive(own, frame.lookup_address()));
-        rules.is_some_and(|rules| rules.is_complete)
+        let rules = frame.function().and_then(|own| subject.derivation.of(own)?.1.ok());
+        rules
+            .and_then(|rules| rules.frames.row_at(frame.lookup_address()))
+            .is_some_and(Row::is_complete)
     };
     ensure!(
         derived.frames[..calls.len()].iter().all(is_derived),
@@ -54,11 +103,15 @@ fn look(subject: &Subject, moment: &Moment, tally: &mut Tally) -> Result<()> {
         // clang 22 gives no rules at all.
         End::Stopped(Stop::NoRule(_)) if theirs == [pc] => {}
         end => {
+            let is_cut = matches!(end, End::Stopped(_)) && truth.starts_with(&theirs);
+            // With no rule for EXEC, idle lanes are unknown, or misread while all are switched on.
+            let may_be_exec = matches!(end, End::Stopped(Stop::Unreadable(_)))
+                || moment.wave.exec().count_ones() == moment.wave.size();
+            let gaps =
+                given.frames.iter().map(|frame| is_in_gap(subject, frame, may_be_exec, findings));
+            let is_excused = is_cut && gaps.collect::<Result<Vec<_>>>()?.contains(&true);
+            ensure!(is_excused, "the given rules give {theirs:x?} ({end:?}), not {truth:x?}");
             tally.in_gaps += 1;
-            ensure!(
-                std::env::var("GAPS").is_ok(),
-                "the given rules give {theirs:x?} ({end:?}), not {truth:x?}"
-            );
         }
     }
     Ok(())
@@ -66,12 +119,15 @@ fn look(subject: &Subject, moment: &Moment, tally: &mut Tally) -> Result<()> {
 
 /// A sample looks at each instruction once for each call stack under which it runs.
 fn run(subject: &Subject, is_full: bool) -> Result<Tally> {
-    let (mut tally, mut seen) = (Tally::default(), HashSet::new());
+    let (mut tally, mut seen, mut findings) =
+        (Tally::default(), FxHashSet::default(), Findings::new());
     subject.watch(|moment| {
-        let place = || {
-            (moment.wave.pc(), moment.wave.calls().iter().map(|call| call.site).collect::<Vec<_>>())
-        };
-        if is_full || seen.insert(place()) { look(subject, moment, &mut tally) } else { Ok(()) }
+        let stack =
+            moment.wave.calls().iter().fold(0, |hash: u64, call| hash.rotate_left(17) ^ call.site);
+        match is_full || seen.insert((moment.wave.pc(), stack)) {
+            true => look(subject, moment, &mut findings, &mut tally),
+            false => Ok(()),
+        }
     })?;
     Ok(tally)
 }
@@ -83,13 +139,17 @@ pub fn check(bench: &Workbench) -> Result<String> {
         .flat_map(|build| build.kernels.iter().map(move |kernel| (build, kernel)))
         .collect();
     let fixtures = fixture::files(bench)?;
-    let mut tallies = each(&fixtures, |file| fixture::open(file, |subject| run(subject, true)))?;
+    let mut tallies =
+        each(&fixtures, |file| fixture::open(file, |subject| run(subject, bench.full)))?;
     let given: usize = tallies.iter().map(|tally| tally.as_given).sum();
     ensure!(given > 0, "no fixture has rules of its own");
-    // With one lane in a wave, the same code runs far more often and shows nothing new.
-    let is_full = |kernel: &program::Kernel| bench.full && kernel.size != [1; 3];
-    tallies.extend(each(&runs, |(build, kernel)| {
-        Subject::of_build(build, kernel, |subject| run(subject, is_full(kernel)))
+    tallies.extend(each(&runs, |&(build, kernel)| {
+        // More work-groups would only repeat the same code.
+        let groups =
+            kernel.groups.map(|count| count.min(if kernel.size == [1; 3] { 4 } else { 1 }));
+        Subject::of_build(build, &Kernel { groups, ..kernel.clone() }, |subject| {
+            run(subject, bench.full)
+        })
     })?);
     let sum = |part: fn(&Tally) -> usize| tallies.iter().map(part).sum::<usize>();
     Ok(format!(

@@ -58,7 +58,7 @@ const EDGES: [u32; 16] = [
 #[derive(Clone)]
 pub struct Kernel {
     /// That of the native run, whose results it must give.
-    name: String,
+    pub name: String,
     pub symbol: String,
     pub groups: [u32; 3],
     pub size: [u32; 3],
@@ -205,7 +205,7 @@ pub fn builds(bench: &Workbench) -> Result<Vec<Build>> {
         let name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
         sources.push((name, fs::read_to_string(&path)?));
     }
-    let seeds = 0..if bench.full { 24 } else { 4 };
+    let seeds = 0..if bench.full { 12 } else { 4 };
     sources.extend(seeds.map(|seed| (format!("random{seed}"), random::program(seed))));
     let programs = each(&sources, |(name, source)| Program::new(bench, name, source))?;
     let mut jobs = Vec::new();

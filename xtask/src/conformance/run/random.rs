@@ -6,7 +6,7 @@ const FUNCTIONS: usize = 4;
 
 /// In these forms `@` is an operand of the result's type, `#` one of any integer type, `$` one of
 /// any float type, and `T` the result's type.
-const INTEGER_FORMS: [&str; 20] = [
+const INTEGER_FORMS: [&str; 21] = [
     "@ + @",
     "@ - #",
     "@ * @",
@@ -16,8 +16,11 @@ const INTEGER_FORMS: [&str; 20] = [
     "@ ^ @",
     "(u64)@ << (# & 31)",
     "@ >> (# & 7)",
-    "@ / ((# & 0x7fff) | 1)",
-    "@ % ((# & 0x7fffffffff) | 1)",
+    // clang 22 miscompiles some long divisions that are inline, and an unsigned division of a small
+    // negative number. Hence the calls and the shifts.
+    "quotient(@, (# & 0x7fff) | 1)",
+    "modulo(@, (u64)# >> 9 | 1)",
+    "((u32)@ >> 1) / ((u32)# >> 9 | 1)",
     "@ / 13",
     "# < # ? @ : @",
     "$ >= $ ? @ : 5",
@@ -229,6 +232,8 @@ pub fn program(seed: u64) -> String {
     writer.line("#include \"common.h\"");
     writer.line("INLINE i32 truncated(f64 x) { return x > -2e9 && x < 2e9 ? (i32)x : 7; }");
     writer.line("INLINE u64 folded(u64 x) { return x ^ x >> 32 ^ x >> 19 ^ x >> 8; }");
+    writer.line("NOINLINE i64 quotient(i64 a, i64 b) { return a / b; }");
+    writer.line("NOINLINE u64 modulo(u64 a, u64 b) { return a % b; }");
     (0..FUNCTIONS).for_each(|_| writer.function());
     writer.line("CASE(mixed) {\nFRAME;");
     for (number, kinds) in writer.functions.clone().iter().enumerate() {

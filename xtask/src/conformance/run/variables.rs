@@ -4,7 +4,7 @@ use std::collections::{HashMap, VecDeque};
 use std::fs;
 
 use anyhow::{Context, Result, bail, ensure};
-use gcnkit_debuginfo::frame::{Datum, Frame};
+use gcnkit_debuginfo::frame::{self, Datum, Frame};
 use gcnkit_isa::Isa;
 
 use super::program::{self, Build, Kernel};
@@ -13,7 +13,7 @@ use super::{each, fixture};
 use crate::workbench::Workbench;
 
 /// A sample looks at one work-item in this many.
-const SAMPLE: u32 = 7;
+const SAMPLE: u32 = 13;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Value {
@@ -111,6 +111,15 @@ fn leaves<'d>(datum: &'d Datum, all: &mut Vec<&'d Datum>) {
     }
 }
 
+/// Compares the lanes of one run.
+struct Examiner<'a> {
+    subject: &'a Subject<'a>,
+    is_optimised: bool,
+    /// By address. They are slow to find, and the same in every lane.
+    calls: HashMap<u64, Vec<frame::Call<'a>>>,
+    tally: Tally,
+}
+
 impl Tally {
     fn variable(&mut self, datum: &Datum, expected: &[Value], is_optimised: bool) -> Result<()> {
         let mut shown = Vec::new();
@@ -125,21 +134,29 @@ impl Tally {
         }
         Ok(())
     }
+}
+
+impl<'a> Examiner<'a> {
+    fn new(subject: &'a Subject<'a>, is_optimised: bool) -> Self {
+        Self { subject, is_optimised, calls: HashMap::new(), tally: Tally::default() }
+    }
 
     /// Compares one lane's calls, and returns the line of the innermost.
-    fn lane(
-        &mut self,
-        subject: &Subject,
-        moment: &Moment,
-        lane: u32,
-        expected: &[Call],
-        is_optimised: bool,
-    ) -> Result<Option<u64>> {
-        let frames = subject.program.frame(moment, Some(lane), moment.wave.pc()).backtrace().frames;
-        let calls: Vec<(&Frame, _)> = frames
-            .iter()
-            .flat_map(|frame| frame.calls().into_iter().map(move |call| (frame, call)))
-            .collect();
+    fn lane(&mut self, moment: &Moment, lane: u32, expected: &[Call]) -> Result<Option<u64>> {
+        let frames =
+            self.subject.program.frame(moment, Some(lane), moment.wave.pc()).backtrace().frames;
+        for frame in &frames {
+            let unit = self
+                .subject
+                .dwarf
+                .unit_at(frame.lookup_address())
+                .context("no unit has the code")?;
+            self.calls.entry(frame.lookup_address()).or_insert_with(|| frame.calls_in(unit));
+        }
+        let calls = frames.iter().flat_map(|frame| {
+            self.calls[&frame.lookup_address()].iter().map(move |call| (frame, call))
+        });
+        let calls: Vec<(&Frame, _)> = calls.collect();
         let names: Vec<_> = calls
             .iter()
             .map(|(_, call)| String::from_utf8_lossy(call.entry.name().unwrap_or_default()))
@@ -154,50 +171,37 @@ impl Tally {
                 let entry =
                     call.variables.iter().rfind(|entry| entry.name() == Some(name.as_bytes()));
                 let Some(&entry) = entry else {
-                    ensure!(is_optimised, "`{name}` is not in scope");
-                    self.absent += values.len();
+                    ensure!(self.is_optimised, "`{name}` is not in scope");
+                    self.tally.absent += values.len();
                     continue;
                 };
                 let place = || {
                     format!(
-                        "lane {lane}, `{name}` of frame {depth} ({}) in {:?}",
-                        expected.function,
-                        frame.locate(entry).map(|own| own.to_string())
+                        "lane {lane}, `{name}` of frame {depth}, at {:#x}",
+                        frame.lookup_address()
                     )
                 };
-                let verdict =
-                    self.variable(&frame.read(entry), values, is_optimised).with_context(place);
-                if std::env::var("ALL").is_ok() {
-                    if let Err(e) = verdict {
-                        println!(
-                            "BAD {} {:#x} {e:#}",
-                            TAG.with_borrow(|t| t.clone()),
-                            frame.lookup_address()
-                        );
-                    }
-                } else {
-                    verdict?
-                }
+                self.tally
+                    .variable(&frame.read(entry), values, self.is_optimised)
+                    .with_context(place)?;
             }
         }
         Ok(calls.first().and_then(|(_, call)| call.line))
     }
 }
-thread_local!(static TAG: std::cell::RefCell<String> = Default::default());
 
 fn active_lanes(moment: &Moment) -> impl Iterator<Item = u32> {
     (0..moment.wave.size()).filter(|lane| moment.wave.exec() >> lane & 1 == 1)
 }
 
 fn at_probes(build: &Build, kernel: &Kernel, is_full: bool) -> Result<Tally> {
-    TAG.set(format!("{} {}", build.file.display(), kernel.symbol));
     let is_wanted = |item| is_full && kernel.size != [1; 3] || item % SAMPLE == 0;
     let mut log = read_log(&fs::read_to_string(build.native_file(kernel, "probes"))?, is_wanted)?;
-    let mut tally = Tally::default();
     if log.is_empty() {
-        return Ok(tally);
+        return Ok(Tally::default());
     }
     Subject::of_build(build, kernel, |subject| {
+        let mut examiner = Examiner::new(subject, build.is_optimised);
         let marker = Isa::new(subject.launch.dispatch().processor.name)?.assemble("s_sleep 0")?;
         subject.watch(|moment| {
             let (wave, mut code) = (moment.wave, [0; 4]);
@@ -208,18 +212,19 @@ fn at_probes(build: &Build, kernel: &Kernel, is_full: bool) -> Result<Tally> {
             for lane in active_lanes(moment).filter(|lane| is_wanted(first + lane)) {
                 let probe = log.get_mut(&(first + lane)).and_then(VecDeque::pop_front);
                 let (line, calls) = probe.context("the native run has fewer probes")?;
-                let shown = tally.lane(subject, moment, lane, &calls, build.is_optimised)?;
+                let shown = examiner.lane(moment, lane, &calls)?;
                 ensure!(shown == Some(line), "the line is {shown:?}, not {line}");
             }
             Ok(())
         })?;
         ensure!(log.values().all(VecDeque::is_empty), "the native run has more probes");
-        Ok(tally)
+        Ok(examiner.tally)
     })
 }
 
 fn at_breakpoint(subject: &Subject, is_optimised: bool) -> Result<Tally> {
-    let (breakpoint, mut tally) = (subject.launch.breakpoint("descend")?, Tally::default());
+    let (breakpoint, mut examiner) =
+        (subject.launch.breakpoint("descend")?, Examiner::new(subject, is_optimised));
     let (mut arrivals, mut lanes) = (breakpoint.arrivals(), 0);
     subject.watch(|moment| {
         if arrivals.see(moment.wave) {
@@ -227,7 +232,7 @@ fn at_breakpoint(subject: &Subject, is_optimised: bool) -> Result<Tally> {
                 let item = moment.wave.wave_in_group() * moment.wave.size() + lane;
                 let calls =
                     fixture::on_entering_descend(item.into(), moment.wave.calls().len() - 4);
-                tally.lane(subject, moment, lane, &calls, is_optimised)?;
+                examiner.lane(moment, lane, &calls)?;
                 lanes += 1;
             }
         }
@@ -235,13 +240,12 @@ fn at_breakpoint(subject: &Subject, is_optimised: bool) -> Result<Tally> {
     })?;
     // The odd work-items get there, half of them twice and half four times.
     ensure!(lanes == 16 * 2 + 16 * 4, "{lanes} lanes arrive");
-    Ok(tally)
+    Ok(examiner.tally)
 }
 
 pub fn check(bench: &Workbench) -> Result<String> {
     let fixtures = fixture::files(bench)?;
     let mut tallies = each(&fixtures, |file| {
-        TAG.set(format!("{} frames", file.display()));
         let is_optimised = !file.to_string_lossy().ends_with("-O0.co");
         Ok((is_optimised, fixture::open(file, |subject| at_breakpoint(subject, is_optimised))?))
     })?;

@@ -75,6 +75,7 @@ impl WaveState for Moment<'_> {
 /// A launch, with its debug information.
 pub struct Subject<'a> {
     pub launch: &'a Launch<'a>,
+    pub dwarf: &'a Dwarf<'a>,
     pub derivation: &'a Derivation<'a>,
     /// As `run` and `triage` have it.
     pub program: &'a Program<'a>,
@@ -99,8 +100,13 @@ impl Subject<'_> {
         let (sections, derivation) = (Sections::new(&object), &Derivation::new(&object)?);
         let dwarf = Dwarf::new(&sections);
         let program = &Program::new(&dwarf, launch.bias()).with_deriver(derivation);
-        let subject =
-            Subject { launch, derivation, program, as_given: &Program::new(&dwarf, launch.bias()) };
+        let subject = Subject {
+            launch,
+            dwarf: &dwarf,
+            derivation,
+            program,
+            as_given: &Program::new(&dwarf, launch.bias()),
+        };
         work(&subject).with_context(|| format!("{}, {kernel}", file.display()))
     }
 
@@ -119,8 +125,10 @@ impl Subject<'_> {
         let (memory, mut verdict) = (self.launch.memory(), Ok(()));
         let outcome = self.launch.watch(&Default::default(), &mut |wave, lds| {
             let address = wave.pc() - self.launch.bias();
-            verdict =
-                look(&Moment { wave, lds, memory }).with_context(|| format!("at {address:#x}"));
+            if verdict.is_ok() {
+                verdict =
+                    look(&Moment { wave, lds, memory }).with_context(|| format!("at {address:#x}"));
+            }
             verdict.is_err()
         })?;
         match outcome.stop {

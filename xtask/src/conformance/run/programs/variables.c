@@ -65,7 +65,7 @@ NOINLINE u32 aggregates(struct sample sample, f32x4 vector) {
 
 CASE(variables) {
   FRAME;
-  LET(u32, same, GROUP(x) * 100 + 5);
+  LET(u32, same, GROUP(y) * 100 + 5);
   LET(i32, constant, -12);
   LET(u64, key, IN64(2));
   const struct sample sample = {in[0], in[1], in[4], key, (i16)in[5] / 8.f};
