@@ -324,6 +324,20 @@ fn errors_name_their_cause() {
 }
 
 #[test]
+fn counting_from_an_unknown_value_makes_no_chain() {
+    let count = |start, step| {
+        format!("{start}\n.rept 5000\nn = n {step}\n.endr\n.data\n.long n\nlater = 7\n")
+    };
+    let object =
+        |source: &str| assemble("in.s", source.as_bytes(), &for_gpu("gfx900")).output.unwrap();
+    assert!(
+        object(&count("n = later", "+ 1")).windows(4).any(|word| word == 5007u32.to_le_bytes())
+    );
+    assert!(errors(&count("", "+ 1"), &for_gpu("gfx900")).contains("cyclic"));
+    assert_eq!(errors(&count("n = later", "* 3"), &for_gpu("gfx900")).matches("limit").count(), 1);
+}
+
+#[test]
 fn runaways_reach_a_limit() {
     let deep = format!(".long {}1", "(".repeat(100_000));
     let long = format!(".long a{}", "+a".repeat(100_000));

@@ -175,6 +175,35 @@ impl Emitter {
         value.map_err(|unknown| unknown.into_error(|symbol| self.symbols.display(symbol)))
     }
 
+    /// What to keep as the new value of `symbol`, so that `x = x + 4` makes no long chain, which
+    /// every use would have to walk.
+    #[inline]
+    pub(crate) fn shortcut(&mut self, symbol: Symbol, expr: Expr) -> Result<Expr, Error> {
+        if !matches!(expr, Expr::Compound(_)) {
+            return Ok(expr);
+        }
+        let (plus, constant) = match self.evaluation(!self.is_text()).value(expr, 0) {
+            Ok(Value { plus, minus: None, constant, specifier: Specifier::NONE, .. }) => {
+                (plus, constant)
+            }
+            Err(unknown @ Unknown::TooDeep) if !self.is_text() => {
+                // The error is made once, and not again by each later use.
+                self.symbols[symbol].definition = Definition::Variable(0.into());
+                return Err(unknown.into_error(|symbol| self.symbols.display(symbol)));
+            }
+            // It will never have a value, and the shortest cycle says so as well.
+            Err(Unknown::Cycle(_) | Unknown::TooDeep) => return Ok(symbol.into()),
+            _ => return Ok(expr),
+        };
+        let base = match plus {
+            Some(base) => base.into(),
+            None if self.is_text() => return Ok(expr),
+            // It stays a distance, for which an instruction takes a literal whatever its value.
+            None => Expr::Difference(self.section().symbol, self.section().symbol),
+        };
+        self.binary(Binary::Add, base, constant.into())
+    }
+
     /// The value of `expr`, if it needs no label.
     #[inline]
     pub fn constant(&self, expr: Expr) -> Option<i64> {

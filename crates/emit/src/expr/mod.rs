@@ -174,24 +174,6 @@ impl Emitter {
         }
     }
 
-    /// `expr` as one addition, if its labels are placed, so that `x = x + 4` makes no long chain.
-    #[inline]
-    pub(crate) fn shortcut(&mut self, expr: Expr) -> Option<Expr> {
-        if self.is_text() || !matches!(expr, Expr::Compound(_)) {
-            return None;
-        }
-        let value = self
-            .evaluate(expr)
-            .ok()
-            .filter(|value| value.minus.is_none() && value.specifier == Specifier::NONE)?;
-        let base = match value.plus {
-            Some(label) => self.symbols[label].place().map(|_| label.into())?,
-            // It stays a distance, for which an instruction takes a literal whatever its value.
-            None => Expr::Difference(self.section().symbol, self.section().symbol),
-        };
-        self.binary(Binary::Add, base, value.constant.into()).ok()
-    }
-
     /// `expr` with `specifier` on its symbols; `None` if it has none that can take it.
     pub(crate) fn with_specifier(&mut self, expr: Expr, specifier: Specifier) -> Option<Expr> {
         match expr {

@@ -228,23 +228,24 @@ impl Emitter {
     pub fn assign(
         &mut self,
         name: impl AsRef<[u8]>,
-        mut value: Expr,
+        value: Expr,
         how: Assignment,
     ) -> Result<(), Error> {
-        let mut symbol = self.symbol(name);
+        let (mut symbol, mut kept) = (self.symbol(name), value);
         self.nodes.for_each_symbol(value, &mut |named| self.symbols[named].referenced = true);
         if self.symbols[symbol].is_defined() {
             if how == Assignment::Once {
                 return Err(Error::Redefined(self.symbols.display(symbol)));
             }
             symbol = self.redefine(symbol)?;
-            value = self.shortcut(value).unwrap_or(value);
+            self.symbols[symbol].redefinable = true;
+            kept = self.shortcut(symbol, value)?;
         }
-        self.symbols[symbol].definition = Definition::Variable(value);
+        self.symbols[symbol].definition = Definition::Variable(kept);
         self.symbols[symbol].redefinable = how != Assignment::Once;
         self.symbols.enlist(symbol);
         if !matches!(value, Expr::Constant(_)) {
-            self.use_symbols(value);
+            self.use_symbols(kept);
             self.assigned_at.insert(symbol, self.origin);
         }
         if let Some(mut text) = self.printer() {
