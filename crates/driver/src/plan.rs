@@ -93,7 +93,7 @@ impl Need {
 
     fn of_host(job: &Job) -> Option<Self> {
         let message = "the host gets no debug information: only COFF objects hold CodeView";
-        (job.level != Level::None && !is_writable(&job.triple, job.format))
+        (job.format != Format::None && !is_writable(&job.triple, job.format))
             .then(|| Self::format(Rule::HostMissing, message, "-gdwarf", job))
     }
 
@@ -111,6 +111,9 @@ impl Need {
                 vec![if is_chosen && !Triple(&job.triple).is_spir() { "-gdwarf" } else { "-g" }];
             let need = Self { rule: Rule::DeviceMissing, message, flags, is_chosen };
             return (host != Format::None || job.is_denied).then_some(need);
+        }
+        if job.format == Format::None {
+            return None;
         }
         if !is_writable(&job.triple, job.format) {
             let message = "the device gets no debug information: its back end writes no CodeView";

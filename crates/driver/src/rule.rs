@@ -130,19 +130,28 @@ impl Toolchain {
         // The driver adds these after all the others.
         flags.0.sort_by_key(|(_, flag)| matches!(flag.scope, Scope::OpenMp(_)));
         let mut job = Job { triple: triple.0.to_owned(), arch, ..Job::default() };
-        self.decide_level(&mut job, &flags);
+        let has_default_format = self.decide_level(&mut job, &flags);
         if job.level != Level::None {
-            self.decide_format(&mut job, &flags, device.is_some());
+            let default = match has_default_format {
+                true => self.default_format(triple, device.is_some()),
+                false => {
+                    (Format::None, "-gmodules keeps the level on, but the driver names no format")
+                }
+            };
+            self.decide_format(&mut job, &flags, default);
         }
         job
     }
 
-    fn decide_level(&self, job: &mut Job, flags: &Reaching<'_>) {
+    /// Returns whether the last flag that sets a level asks for anything.
+    fn decide_level(&self, job: &mut Job, flags: &Reaching<'_>) -> bool {
         let triple = Triple(&job.triple);
         let full = if self.compiler.is_intel() { Level::Limited } else { Level::Constructor };
         let ignores_lines = self.compiler == Compiler::Intel2025_3 && triple.is_spir();
         let asked = flags.last(|effect| match effect {
-            Effect::Off if flags.has(Effect::Modules).is_some() => Some(full),
+            Effect::Off if flags.has(Effect::Modules).is_some() && !triple.is_nvidia() => {
+                Some(full)
+            }
             Effect::Off => Some(Level::None),
             Effect::Directives => Some(Level::LineDirectivesOnly),
             Effect::Lines => (!ignores_lines).then_some(Level::LineTablesOnly),
@@ -157,13 +166,12 @@ impl Toolchain {
         let Some((level, flag)) = asked else {
             job.is_denied = ignored.is_some();
             let other = if job.is_denied { "other " } else { "" };
-            return job.why.push(format!("no {other}flag asks for debug information"));
+            job.why.push(format!("no {other}flag asks for debug information"));
+            return false;
         };
         job.level = level;
         job.why.push(format!("{} is the last flag that sets a level", flag.spelling()));
         if level == full {
-            let is_overruled = flag.effect() == Some(Effect::Off);
-            job.why.extend(is_overruled.then(|| "-gmodules keeps debug information on".to_owned()));
             job.level = extent_of_types(triple, flags).unwrap_or(full);
         }
         let is_optimised = flags.switch(Effect::Optimise) == Some(true)
@@ -180,9 +188,10 @@ impl Toolchain {
             job.why
                 .push("clang drops all debug information from HIP for generic SPIR-V".to_owned());
         }
+        flag.effect() != Some(Effect::Off)
     }
 
-    fn decide_format(&self, job: &mut Job, flags: &Reaching<'_>, is_device: bool) {
+    fn decide_format(&self, job: &mut Job, flags: &Reaching<'_>, default: (Format, &str)) {
         let triple = Triple(&job.triple);
         let dwarf = flags.last(|effect| match effect {
             Effect::Dwarf(version) => Some(version),
@@ -201,10 +210,7 @@ impl Toolchain {
                 Format::CodeView,
                 format!("{} asks for CodeView, in place of DWARF", flag.spelling()),
             ),
-            (None, None) => {
-                let (format, why) = self.default_format(triple, is_device);
-                (format, why.to_owned())
-            }
+            (None, None) => (default.0, default.1.to_owned()),
         };
         job.format = format;
         job.why.push(why);
@@ -213,7 +219,7 @@ impl Toolchain {
             return job.why.push("CodeView has no form for line directives alone".to_owned());
         }
         if let (Some(flag), false) = (flags.has(Effect::FrontendCodeView), format.has_codeview()) {
-            job.format = Format::Both;
+            job.format = format.union(Format::CodeView);
             job.why.push(format!("{} adds CodeView", flag.spelling()));
         }
         let default = flags.last(|effect| match effect {
@@ -246,7 +252,11 @@ impl Toolchain {
 
 /// The level above the usual that flags or the target ask for, if any.
 fn extent_of_types(triple: Triple<'_>, flags: &Reaching<'_>) -> Option<Level> {
-    let is_for_lldb = flags.switch(Effect::Tuned) == Some(true) && !triple.is_nvidia();
+    let mut tunings = flags.0.iter().filter(|(effect, flag)| {
+        matches!(effect, Effect::Tuned(_)) || flag.word.starts_with("-ggdb")
+    });
+    let is_for_lldb =
+        matches!(tunings.next_back(), Some((Effect::Tuned(true), _))) && !triple.is_nvidia();
     let by_default = is_for_lldb || triple.has(&["freebsd", "darwin", "macos"]);
     if flags.switch(Effect::UnusedTypes) == Some(true) {
         return Some(Level::UnusedTypes);

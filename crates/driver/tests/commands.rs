@@ -152,3 +152,16 @@ fn mutated_databases_give_plans_or_errors() {
     }
     assert!(plans > 1000 && errors > 100, "{plans} plans, {errors} errors");
 }
+
+/// The expected values are from `clang-22 -###`.
+#[test]
+fn modules_and_tunings_reach_past_later_flags() {
+    let host = |flags| {
+        let job = parse(&format!("clang {LINUX} -c a.c {flags}")).plan().host.unwrap();
+        (job.level, job.format)
+    };
+    assert_eq!(host("-gmodules -g0"), (Level::Constructor, Format::None));
+    assert_eq!(host("-gdwarf -gmodules -g0"), (Level::Constructor, Format::Dwarf));
+    assert_eq!(host("-glldb -g0 -g"), (Level::Standalone, Format::Dwarf));
+    assert_eq!(host("-glldb -ggdb0 -g"), (Level::Constructor, Format::Dwarf));
+}

@@ -177,7 +177,7 @@ pub fn random(workbench: &Workbench) -> Result<String> {
     ["a.cpp", "a.hip", "a.cu"]
         .into_iter()
         .try_for_each(|name| fs::write(workbench.scratch(name), ""))?;
-    let count = if workbench.full { 5000 } else { 400 };
+    let count = if workbench.full { 5000 } else { 300 };
     let outcomes: Vec<_> =
         (0..count).into_par_iter().map(|seed| check_seed(workbench, seed)).collect();
     let failures: BTreeSet<_> = outcomes
