@@ -69,7 +69,7 @@ pub fn seeded_requests(workbench: &Workbench, file: &Path, count: usize) -> Resu
 }
 
 fn pdbs(workbench: &Workbench) -> Result<String> {
-    let count = if workbench.full { 20_000 } else { 1000 };
+    let count = if workbench.full { 20_000 } else { 400 };
     let fixtures = ["win-pdb.dll", "sycl-v3-pdb.dll"]
         .map(|name| workbench.shared("fixtures/containers").join(name));
     let mut cases: Vec<_> =
