@@ -101,6 +101,7 @@ fn what_the_hardware_orders_needs_nothing() {
         ("gfx900", "ds_read_b32 v1, v0 | .rept 15 | ds_read_b32 v2, v0 | .endr | v_mov_b32 v3, v1"),
         ("gfx90a", "v_cmp_eq_u32 vcc, v0, v1 | v_cndmask_b32 v2, v0, v1, vcc"),
         ("gfx90a:xnack-", "global_load_dword v2, v0, s[0:1] | global_load_dword v0, v1, s[0:1]"),
+        ("gfx900:xnack-", "flat_load_dword v2, v[0:1] | .rept 15 | flat_store_dword v[0:1], v0 | .endr | s_waitcnt vmcnt(0) | v_mov_b32 v3, v2"),
         ("gfx942", "v_exp_f32 v1, v0 | v_log_f32 v2, v1"),
         ("gfx942", ".rept 2 | v_mfma_f32_16x16x16_f16 a[0:3], v[0:1], v[2:3], a[0:3] | .endr"),
         ("gfx1030", "v_mov_b32 v0, 0 | v_mov_b32_dpp v1, v0 row_shr:1"),

@@ -46,7 +46,12 @@ fn compiled_libraries_are_clean() {
     let report = gcnkit(["lint", "--json", "containers/libhost-only.so"]).exits(0).json();
     assert_eq!(report["findings"], serde_json::json!([]));
     gcnkit(["lint", "containers/spirv-none.spv"]).exits(2).complains("not checked");
-    gcnkit(["lint", "containers/bundle-text.s"]).exits(0).prints("no findings in");
+}
+
+/// Its `reduce` has barriers with no fence.
+#[test]
+fn a_bundle_of_assembly_is_checked() {
+    gcnkit(["lint", "containers/bundle-text.s"]).exits(1).prints("(gfx1100):25: barrier-wait");
 }
 
 #[test]

@@ -20,7 +20,9 @@ enum Queue {
     Lds,
     Gds,
     Export,
-    /// Scalar loads, and before gfx10 flat accesses, which finish in any order.
+    /// Flat accesses on gfx9, on which only a wait for 0 and a full counter can be relied.
+    Flat,
+    /// Scalar loads, which finish in any order.
     None,
 }
 
@@ -71,7 +73,7 @@ impl Pending {
 
     /// The highest count that covers it.
     fn covering_count(&self) -> u8 {
-        if self.queue == Queue::None { 0 } else { self.younger }
+        if matches!(self.queue, Queue::Flat | Queue::None) { 0 } else { self.younger }
     }
 
     fn registers(&self) -> Option<Register> {
@@ -134,10 +136,13 @@ impl Outstanding {
     }
 
     fn wait(&mut self, counter: Counter, count: u8) {
+        self.finish(|one| one.counter == counter && count <= one.covering_count());
+    }
+
+    fn finish(&mut self, is_done: impl Fn(&Pending) -> bool) {
         self.pending.retain(|one| {
-            let is_covered = one.counter == counter && count <= one.covering_count();
-            self.has_lds_contents |= is_covered && matches!(one.effect, Effect::LdsFill);
-            !is_covered
+            self.has_lds_contents |= matches!(one.effect, Effect::LdsFill) && is_done(one);
+            !is_done(one)
         });
     }
 }
@@ -187,7 +192,7 @@ fn issue(code: &Code<'_>, step: usize, counter: Counter, state: &mut Outstanding
     let queue = match code.generation() {
         // gfx8 has no global instructions, so flat ones stand in for them.
         8 if op.is(FLAT) && is_lds_counter => return,
-        9 if op.is(FLAT) => Queue::None,
+        9 if op.is(FLAT) => Queue::Flat,
         12 if op.is(WRITES_BACK) => return,
         _ if op.is(SMEM | SALU) => Queue::None,
         _ if counter == Counter::Export => Queue::Export,
@@ -206,7 +211,7 @@ fn issue(code: &Code<'_>, step: usize, counter: Counter, state: &mut Outstanding
         // A full counter holds the next operation back.
         let capacity = capacity(counter, code.generation());
         if oldest >= capacity {
-            state.wait(counter, capacity);
+            state.finish(|one| one.counter == counter && one.younger >= capacity);
         }
     }
     state.has_lds_contents |= op.is(DS | FLAT) && op.is(STORE | ATOMIC);
@@ -278,10 +283,9 @@ fn conflicting_use<'o>(code: &Code<'_>, op: &'o Op, pending: &Pending) -> Option
         Effect::Caller => (ARGUMENTS, READ),
         Effect::LdsWrite | Effect::LdsFill => return None,
     };
-    op.with(roles).find(|used| {
-        used.register.overlaps(register)
-            && (used.roles & (READ | IMPLIED) != 0 || !writes_after(code, op, pending))
-    })
+    let overlapping = || op.with(roles).filter(|used| used.register.overlaps(register));
+    let read = overlapping().find(|used| used.roles & (READ | IMPLIED) != 0);
+    read.or_else(|| overlapping().next().filter(|_| !writes_after(code, op, pending)))
 }
 
 /// Whether the result of `op` can't arrive before that of `pending`.

@@ -4,10 +4,10 @@ use gcnkit_flow::Reg;
 use gcnkit_isa::Register;
 use rustc_hash::FxHashSet;
 
-use super::{Distance, Gap, Link, Scalars, each_bit, scalars};
+use super::{Distance, Gap, Link, Scalars, each_bit, mask, scalars};
 use crate::Finding;
 use crate::code::Code;
-use crate::op::{ADDEND, IMPLIED, Op, READ, Use, WRITE, hardware_register};
+use crate::op::{IMPLIED, Op, READ, Use, WRITE, hardware_register};
 use crate::traits::{CALL, MFMA, SALU, TRANSCENDENTAL, VALU, stem};
 
 /// A look back that has entered this many blocks gives up, which bounds the work.
@@ -47,8 +47,8 @@ struct Between {
     transcendentals: u8,
     /// The later instruction's scalar sources that a scalar instruction has written again.
     rewritten: Scalars,
-    /// Whether another product has written all of its C again.
-    has_new_addend: bool,
+    /// The later instruction's operands, by their place, that a nearer matrix product has written.
+    replaced: u32,
 }
 
 impl Between {
@@ -69,7 +69,7 @@ impl Between {
         } else if op.is(MFMA) {
             let is_written =
                 |used: &Use| Reg::each(used.register).all(|one| op.writes.contains(one));
-            self.has_new_addend |= later.is(MFMA) && later.with(ADDEND).any(is_written);
+            self.replaced |= mask(later.uses.iter().map(is_written)) as u32;
         }
         self.states = self.states.saturating_add(op.states).min(MOST_STATES);
         if op.is(VALU) {
@@ -164,17 +164,16 @@ fn shared_register(
             both.any(|register| register == hardware_register(id)).then_some(None)
         }
         _ => ours.find_map(|ours| {
-            let is_current = |used: &Use| match scalars([used]) {
-                0 => !(between.has_new_addend && used.roles & ADDEND != 0),
+            let is_current = |&(place, used): &(usize, &Use)| match scalars([used]) {
+                0 => u64::from(between.replaced) >> place & 1 == 0,
                 theirs => {
                     let ours = scalars([&Use { register: ours, ..*used }]);
                     ours & theirs & !between.rewritten != 0
                 }
             };
-            let theirs = row
-                .then
-                .registers(later)
-                .find(|used| is_linked(ours, used.register) && is_current(used))?;
+            let fits =
+                |(_, used): &(usize, &Use)| row.then.has(used) && is_linked(ours, used.register);
+            let (_, theirs) = later.uses.iter().enumerate().filter(fits).find(is_current)?;
             Some(Some(if theirs.register.count < ours.count { theirs.register } else { ours }))
         }),
     }
