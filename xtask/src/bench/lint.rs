@@ -4,7 +4,6 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::readelf::tiny_file;
 use super::{Job, Race};
 use crate::workbench::Workbench;
 
@@ -26,7 +25,11 @@ pub const JOBS: &[Job] = &[
     job!("cub-gfx1100.co"),
     job!("cub-gfx1201.co"),
     job!("librocrand.so"),
-    Job { name: "lint co-v5.hsaco", goal: GOAL, prepare: |bench| race(bench, tiny_file(bench)) },
+    Job {
+        name: "lint calls-gfx942.co",
+        goal: GOAL,
+        prepare: |bench| race(bench, bench.root.join("fixtures/listings/calls-gfx942.co")),
+    },
 ];
 
 fn race(bench: &Workbench, file: PathBuf) -> Result<Race> {
