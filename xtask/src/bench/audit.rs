@@ -23,7 +23,7 @@ fn wheel(workbench: &Workbench) -> Result<Race> {
 /// The launcher may add 2 ms to a program that does nothing, so its peer is one that waits so long.
 fn launcher(workbench: &Workbench) -> Result<Race> {
     let mut cc = workbench.gcnkit("cc");
-    cc.args("--compiler clang -- true --target=x86_64-pc-windows-msvc -g -gcodeview".split(' '));
+    cc.args("-- true --target=x86_64-pc-windows-msvc -g -gcodeview".split(' '));
     cc.args((0..194).map(|index| format!("-I/opt/project/libraries/part{index}/include")));
     cc.args(["--offload-arch=gfx1100,gfx1201", "-c", "a.hip"]);
     Ok(Race::new(&cc).peer("sleep 0.002", Command::new("sleep").arg("0.002")))

@@ -90,6 +90,9 @@ fn starts_with_file(arguments: &[OsString], cli: &clap::Command) -> bool {
 }
 
 fn run_native(mut arguments: Vec<OsString>, console: &mut Console) -> anyhow::Result<u8> {
+    if let Some(launch) = commands::plain_launch(&arguments) {
+        return Ok(launch.run(console)? as u8);
+    }
     // The drop-ins are here only to be listed in the help.
     let drop_ins = compat::tools().map(|tool| clap::Command::new(tool.name).about(tool.about));
     let cli = Cli::command().subcommands(drop_ins);

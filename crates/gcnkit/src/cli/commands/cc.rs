@@ -29,6 +29,13 @@ pub struct Args {
     words: Vec<OsString>,
 }
 
+/// `gcnkit cc -- COMPILER…`, read without clap, whose tables would take a third of a launcher's time.
+pub fn plain_launch(arguments: &[OsString]) -> Option<super::Command> {
+    let [_, command, dashes, words @ ..] = arguments else { return None };
+    let args = || Args { explain: false, json: false, compiler: None, words: words.to_vec() };
+    (command == "cc" && dashes == "--" && !words.is_empty()).then(|| super::Command::Cc(args()))
+}
+
 pub fn run(
     Args { explain, json, compiler, mut words }: Args,
     console: &mut Console,

@@ -4,6 +4,8 @@ use anyhow::Result;
 
 use super::console::{Console, Status};
 
+pub use cc::plain_launch;
+
 /// Declares each command's module, which has `Args` and `run`, and its name.
 macro_rules! commands {
     ($($module:ident => $variant:ident,)*) => {
