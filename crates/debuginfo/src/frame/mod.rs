@@ -43,6 +43,7 @@ use gcnkit_object::{Symbol, elf};
 use producer::{Convention, Scratch};
 use rustc_hash::FxHashMap;
 use std::cell::OnceCell;
+use std::collections::BTreeSet;
 
 /// A code object and the address at which it is loaded.
 pub struct Program<'a> {
@@ -109,9 +110,23 @@ impl<'a> Program<'a> {
         };
         let descriptors: FxHashMap<_, _> = symbols.iter().filter_map(descriptor).collect();
         let mut by_start = FxHashMap::default();
-        for Symbol { name, value, size, section, .. } in
-            symbols.iter().filter(|symbol| symbol.kind == elf::STT_FUNC && symbol.size > 0)
-        {
+        // A kernel that was written by hand may have no size, and then ends at the next function.
+        let functions = || symbols.iter().filter(|symbol| symbol.kind == elf::STT_FUNC);
+        let starts: BTreeSet<_> =
+            functions().map(|symbol| (symbol.section, symbol.value)).collect();
+        let sized = |symbol: Symbol<'a>| {
+            if symbol.size > 0 {
+                return Some(symbol);
+            }
+            descriptors.get(symbol.name)?;
+            let next = starts.range((symbol.section, symbol.value)..).nth(1);
+            let size = match next.filter(|next| next.0 == symbol.section) {
+                Some((_, start)) => start - symbol.value,
+                None => object.bytes_from(&symbol)?.len() as u64,
+            };
+            Some(Symbol { size, ..symbol })
+        };
+        for Symbol { name, value, size, section, .. } in functions().filter_map(sized) {
             let value = value.wrapping_add(dwarf.sections().base_of(section));
             let section = section.filter(|_| object.is_relocatable()).map(|index| index as u32);
             let range = AddressRange { section, start: value, end: value.wrapping_add(size) };

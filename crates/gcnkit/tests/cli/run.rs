@@ -86,6 +86,17 @@ fn values_are_laid_out_as_in_c() {
 }
 
 #[test]
+fn a_kernel_needs_neither_metadata_nor_a_size() {
+    let folder = Folder::new();
+    folder.gcnkit(["as", &fixture("../examples/scale.s"), "-o", "scale.o"]).exits(0);
+    let run = |size| {
+        folder.gcnkit(["run", "scale.o", "--groups", "1", "--group-size", size, "in:floats.npy"])
+    };
+    run("4").exits(0);
+    run("5").exits(1).prints("memory violation in scale").prints("#0 scale");
+}
+
+#[test]
 fn hidden_arguments_describe_the_grid() {
     let folder = Folder::new();
     folder.run(OPTIMISED, "hidden 2,3 4,5,1 out:68:out").exits(0);

@@ -56,7 +56,11 @@ pub fn unqualified(name: &str) -> Arc<str> {
     let plain = demangler.template_name(name).map_or_else(|| demangle(name), Into::into);
     let plain = plain.replace("(anonymous namespace)::", "");
     let head = plain.split(['<', '(']).next().unwrap_or_default();
-    head.rsplit([':', ' ']).next().filter(|last| !last.is_empty()).unwrap_or(name).into()
+    let last = head.rsplit([':', ' ']).next().filter(|last| !last.is_empty()).unwrap_or(name);
+    // The name of an operator goes on through its brackets.
+    let symbols = ["()", "<=>", "<<=", "<<", "<=", "<"].into_iter().filter(|_| last == "operator");
+    let mut symbols = symbols.filter(|symbol| plain[head.len()..].starts_with(symbol));
+    format!("{last}{}", symbols.next().unwrap_or_default()).into()
 }
 
 impl<'a> Describer<'a> {
@@ -153,4 +157,19 @@ fn filled((shape, entries): &Level, state: Option<&frame::Frame>) -> Frame {
         }
     }
     frame
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_name_loses_its_scopes_and_arguments() {
+        let rows = [
+            ("_ZN2ns1fIiEEvT_", "f"),
+            ("operator()<int>", "operator()"),
+            ("_ZNK1AltERKS_", "operator<"),
+        ];
+        for (name, expected) in rows {
+            assert_eq!(&*super::unqualified(name), expected);
+        }
+    }
 }

@@ -8,7 +8,7 @@ use gcnkit_debuginfo::frame::{Backtrace, End, Frame, Stop};
 use gcnkit_debuginfo::{Register, RegisterKind};
 use gcnkit_flow::Row;
 use gcnkit_flow::cfi::{Fault, Finding, verify};
-use rustc_hash::FxHashSet;
+use rustc_hash::FxHashMap;
 
 use super::program::Kernel;
 use super::watch::{Moment, Subject};
@@ -117,17 +117,21 @@ fn look(
     Ok(())
 }
 
-/// A sample looks at each instruction once for each call stack under which it runs.
-fn run(subject: &Subject, is_full: bool) -> Result<Tally> {
-    let (mut tally, mut seen, mut findings) =
-        (Tally::default(), FxHashSet::default(), Findings::new());
+/// Looks at each instruction under at most `stacks` different call stacks or, with no such limit,
+/// each time that it runs.
+fn run(subject: &Subject, stacks: Option<usize>) -> Result<Tally> {
+    let (mut tally, mut findings) = (Tally::default(), Findings::new());
+    let mut seen = FxHashMap::<u64, Vec<Vec<u64>>>::default();
     subject.watch(|moment| {
-        let stack =
-            moment.wave.calls().iter().fold(0, |hash: u64, call| hash.rotate_left(17) ^ call.site);
-        match is_full || seen.insert((moment.wave.pc(), stack)) {
-            true => look(subject, moment, &mut findings, &mut tally),
-            false => Ok(()),
+        if let Some(most) = stacks {
+            let known = seen.entry(moment.wave.pc()).or_default();
+            let sites = || moment.wave.calls().iter().map(|call| call.site);
+            if known.len() == most || known.iter().any(|stack| sites().eq(stack.iter().copied())) {
+                return Ok(());
+            }
+            known.push(sites().collect());
         }
+        look(subject, moment, &mut findings, &mut tally)
     })?;
     Ok(tally)
 }
@@ -139,8 +143,9 @@ pub fn check(bench: &Workbench) -> Result<String> {
         .flat_map(|build| build.kernels.iter().map(move |kernel| (build, kernel)))
         .collect();
     let fixtures = fixture::files(bench)?;
-    let mut tallies =
-        each(&fixtures, |file| fixture::open(file, |subject| run(subject, bench.full)))?;
+    let mut tallies = each(&fixtures, |file| {
+        fixture::open(file, |subject| run(subject, (!bench.full).then_some(1)))
+    })?;
     let given: usize = tallies.iter().map(|tally| tally.as_given).sum();
     ensure!(given > 0, "no fixture has rules of its own");
     tallies.extend(each(&runs, |&(build, kernel)| {
@@ -148,7 +153,7 @@ pub fn check(bench: &Workbench) -> Result<String> {
         let groups =
             kernel.groups.map(|count| count.min(if kernel.size == [1; 3] { 4 } else { 1 }));
         Subject::of_build(build, &Kernel { groups, ..kernel.clone() }, |subject| {
-            run(subject, bench.full)
+            run(subject, Some(if bench.full { 2 } else { 1 }))
         })
     })?);
     let sum = |part: fn(&Tally) -> usize| tallies.iter().map(part).sum::<usize>();
