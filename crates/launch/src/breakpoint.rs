@@ -16,6 +16,7 @@ use crate::{Error, Launch};
 
 /// How many files a message names.
 const MOST_NAMED: usize = 8;
+const PRELOAD_FALLBACK: u64 = 256;
 
 /// A place in the loaded code. A line or an inlined function is many addresses.
 #[derive(Clone, Debug)]
@@ -250,7 +251,7 @@ impl Search<'_> {
         let descriptor = function.descriptor.and_then(|bytes| bytes.first_chunk());
         let preloads = descriptor
             .is_some_and(|bytes| gcnkit_object::descriptor::Word::KernargPreload.read(bytes) != 0);
-        if preloads { 256 } else { 0 }
+        if preloads { PRELOAD_FALLBACK } else { 0 }
     }
 
     fn line(&self, file: &str, line: u32) -> Result<Found, String> {

@@ -45,15 +45,13 @@ impl Launch<'_> {
             *counts.entry((file, line, function)).or_default() += count;
         }
         let mut sources = Sources::default();
-        let row =
-            |((file, line, function), instructions): ((Option<&[u8]>, _, Option<&[u8]>), _)| {
-                let file: Option<Arc<str>> = file.map(|path| String::from_utf8_lossy(path).into());
-                let source =
-                    file.as_ref().zip(line).and_then(|(file, line)| sources.line(file, line));
-                let function = function.map(|name| unqualified(&String::from_utf8_lossy(name)));
-                LineCount { function, file, line, source, instructions }
-            };
-        let mut rows: Vec<_> = counts.into_iter().map(row).collect();
+        let rows = counts.into_iter().map(|((file, line, function), instructions)| {
+            let file: Option<Arc<str>> = file.map(|path| String::from_utf8_lossy(path).into());
+            let source = file.as_ref().zip(line).and_then(|(file, line)| sources.line(file, line));
+            let function = function.map(|name| unqualified(&String::from_utf8_lossy(name)));
+            LineCount { function, file, line, source, instructions }
+        });
+        let mut rows: Vec<_> = rows.collect();
         // Each instance of a template has its own name, but they are one function in the source.
         rows.dedup_by(|next, kept| {
             let is_same =

@@ -16,8 +16,7 @@ const INTEGER_FORMS: [&str; 21] = [
     "@ ^ @",
     "(u64)@ << (# & 31)",
     "@ >> (# & 7)",
-    // clang 22 miscompiles some long divisions that are inline, and an unsigned division of a small
-    // negative number. Hence the calls and the shifts.
+    // clang 22 miscompiles an unsigned division of a small negative number, hence the shifts.
     "quotient(@, (# & 0x7fff) | 1)",
     "modulo(@, (u64)# >> 9 | 1)",
     "((u32)@ >> 1) / ((u32)# >> 9 | 1)",

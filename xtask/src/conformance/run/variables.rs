@@ -12,7 +12,7 @@ use super::watch::{Moment, Subject};
 use super::{each, fixture};
 use crate::workbench::Workbench;
 
-/// A sample looks at one work-item in this many.
+/// One work-item in this many is looked at. A full run takes all of those in `variables.c`.
 const SAMPLE: u32 = 13;
 
 #[derive(Clone, Copy, Debug)]
@@ -195,7 +195,7 @@ fn active_lanes(moment: &Moment) -> impl Iterator<Item = u32> {
 }
 
 fn at_probes(build: &Build, kernel: &Kernel, is_full: bool) -> Result<Tally> {
-    let is_wanted = |item| is_full && kernel.size != [1; 3] || item % SAMPLE == 0;
+    let is_wanted = |item| is_full && kernel.symbol == "variables" || item % SAMPLE == 0;
     let mut log = read_log(&fs::read_to_string(build.native_file(kernel, "probes"))?, is_wanted)?;
     if log.is_empty() {
         return Ok(Tally::default());
