@@ -51,6 +51,8 @@ impl Limit {
 const LS: &[&str] = &["ls in"];
 const AS: &str = "as in --gpu gfx942 -o in.o";
 const LINK: &[&str] = &[AS, "link in.o -o in.co"];
+const RECURSE: &str = "run kernels.co --kernel recurse --groups 1 --group-size 1 --stack 120000 i32:{} out:4:o --limit 10000";
+const BREAK: &str = "run kernels.co --kernel recurse --groups 1 --group-size 1 --stack 120000 i32:7000 out:4:o --break descend --hit {}";
 const EVAL: &[&str] = &["eval {}"];
 
 #[rustfmt::skip]
@@ -83,6 +85,8 @@ const LIMITS: &[Limit] = &[
     limit("steps of an evaluation", inputs::countdown, EVAL, [30_000, 1 << 40], "200000"),
     limit("parts of a composite", inputs::parts, EVAL, [65_535, 65_537], "limit"),
     limit("levels of a composite", inputs::levels, EVAL, [63, 65], "limit"),
+    limit("frames of a backtrace", inputs::number, &[BREAK], [4_000, 5_000], "more than 4096 frames"),
+    limit("a work-group's instructions", inputs::number, &[RECURSE], [100, 5_000], "its limit"),
     limit("a formula", inputs::squarings, EVAL, [5, 64], "4096"),
 ];
 
@@ -109,6 +113,10 @@ fn attempt(workbench: &Workbench, limit: &Limit, amount: u64) -> Result<(i32, St
     let (folder, input) = (tempfile::tempdir()?, (limit.input)(amount));
     fs::write(folder.path().join("in"), &input)?;
     fs::write(folder.path().join("sound.co"), inputs::SOUND)?;
+    fs::copy(
+        workbench.root.join("fixtures/run/kernels-gfx942.co"),
+        folder.path().join("kernels.co"),
+    )?;
     let mut outcome = (0, String::new());
     for line in limit.commands {
         ensure!(outcome.0 == 0, "the input for {amount} can't be made: {:.400}", outcome.1);

@@ -16,7 +16,7 @@ use crate::{Streams, Tool, input};
 pub(crate) const TOOLS: &[Tool] = &[Tool {
     name: "mc",
     links: &["llvm-mc"],
-    about: "Assembles and disassembles as llvm-mc does",
+    about: "Assemble and disassemble, as llvm-mc does",
     main,
 }];
 

@@ -3,7 +3,9 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::support::Run;
+use gcnkit::compat::Tool;
+
+use crate::support::{Run, command, command_names};
 
 fn root() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
@@ -89,4 +91,26 @@ fn links_lead_to_files_and_headings() {
             }
         }
     }
+}
+
+const FLAGS_PREFACE: &str = "# Flags
+
+Each command's help, as the binary prints it. [The index](README.md) leads to what the commands do. A test keeps this page
+current, and `RENEW=1 cargo test flags` rewrites it.
+";
+
+#[test]
+fn the_page_of_flags_is_the_help() {
+    let mut page = FLAGS_PREFACE.to_owned();
+    for name in command_names() {
+        // To a drop-in, `-h` means something else.
+        let flag = if Tool::by_name(&name).is_some() { "--help" } else { "-h" };
+        let help = Run::of(command([&name, flag]).env_remove("COLUMNS"), "").exits(0).stdout;
+        page += &format!("\n## `{name}`\n\n```text\n{help}```\n");
+    }
+    let path = root().join("docs/flags.md");
+    if std::env::var_os("RENEW").is_some() {
+        fs::write(&path, &page).unwrap();
+    }
+    assert!(fs::read_to_string(path).unwrap() == page, "run `RENEW=1 cargo test flags`");
 }

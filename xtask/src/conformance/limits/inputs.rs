@@ -68,6 +68,10 @@ pub fn nested_archives(depth: u64) -> Vec<u8> {
     })
 }
 
+pub fn number(value: u64) -> Vec<u8> {
+    value.to_string().into()
+}
+
 pub fn device(is_endless: u64) -> Vec<u8> {
     ["sound.co", "/dev/zero"][is_endless as usize].into()
 }

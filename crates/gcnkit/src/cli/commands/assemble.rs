@@ -10,7 +10,7 @@ use gcnkit_target::TargetId;
 
 use crate::cli::console::{Console, Status};
 
-/// Assembles source into an object, for `link`
+/// Assemble source into an object, for `link`
 #[derive(clap::Args)]
 pub struct Args {
     /// The assembly source, or - for standard input
