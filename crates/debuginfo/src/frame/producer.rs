@@ -176,7 +176,11 @@ impl ClangLocation {
             match part.split_last().filter(|(last, _)| is_piece(last)) {
                 Some((piece, body)) => {
                     self.part(&mut out, expression, body, false);
-                    out.0.extend(&expression.bytes[piece.offset..piece.end]);
+                    if is_shifted_twice(body, piece) {
+                        out.op(Opcode::BIT_PIECE, [piece.operands[0].into(), 0]);
+                    } else {
+                        out.0.extend(&expression.bytes[piece.offset..piece.end]);
+                    }
                 }
                 None => self.part(&mut out, expression, part, part.len() == operations.len()),
             }
@@ -299,6 +303,13 @@ impl ClangLocation {
     }
 }
 
+/// Whether `body` shifts down the high half of a register, whose offset `piece` then gives again.
+fn is_shifted_twice(body: &[Operation], piece: &Operation) -> bool {
+    let [_, amount, shift, ..] = body else { return false };
+    (piece.opcode, amount.opcode, shift.opcode) == (Opcode::BIT_PIECE, Opcode::LIT, Opcode::SHR)
+        && piece.operands[1] == amount.operands[0]
+}
+
 fn lane_of(out: &mut Builder, register: Register) -> &mut Builder {
     out.op(Opcode::REGX, [register.0.into()]);
     if is_vector(register) { out.select_lane() } else { out }
@@ -308,5 +319,25 @@ fn in_space(out: &mut Builder, space: Option<AddressSpace>) -> &mut Builder {
     match space {
         Some(space) => out.with(space as i64, Opcode::FORM_ASPACE_ADDRESS),
         None => out,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_high_half_of_a_register_is_shifted_once() {
+        // bregx v18, 0; lit16; shr; lit1; swap; xderef; bit_piece 16, 16
+        let given = Builder(vec![0x92, 0x92, 0x0c, 0, 0x40, 0x25, 0x31, 0x16, 0x18, 0x9d, 16, 16]);
+        let rules = ClangLocation {
+            producer: Producer::Llvm,
+            frame_register: None,
+            scratch_shift: 0,
+            size: 2,
+            is_aggregate: false,
+        };
+        let rewritten = rules.rewrite(given.expression()).unwrap();
+        assert!(rewritten.0.ends_with(&[0x40, 0x25, 0x9f, 0x9d, 16, 0]));
     }
 }
