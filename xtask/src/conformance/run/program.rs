@@ -211,7 +211,7 @@ pub fn builds(bench: &Workbench) -> Result<Vec<Build>> {
         let name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
         sources.push((name, fs::read_to_string(&path)?));
     }
-    // Seed 0 is wrong at -O2 on every target, unless clang 22 is given `-mllvm -enable-pre=0`.
+    // LLVM 22 miscompiles seed 0 at -O2: its IR, built for the host, goes wrong at `structurizecfg`.
     let seeds = 1..if bench.full { 12 } else { 5 };
     sources.extend(seeds.map(|seed| (format!("random{seed}"), random::program(seed))));
     let programs = each(&sources, |(name, source)| Program::new(bench, name, source))?;
