@@ -55,7 +55,7 @@ const VECTOR: &[(&str, &str, [u32; 3], u32)] = &[
     // As LLVM folds them.
     ("gfx90a", "v_trig_preop_f64 v[2:3], 1.0, 0; v_mov_b32 v4, v3", [0; 3], 0x3fe4_5f30),
     ("gfx90a", "v_trig_preop_f64 v[4:5], 1.0, 1", [0; 3], 0x9d5f_47d4),
-    ("gfx90a", "v_trig_preop_f64 v[4:5], 0x7e37e43c, 2", [0; 3], 0x525d_4d7f),
+    ("gfx1030", "v_trig_preop_f64 v[4:5], 0x7e37e43c, 2", [0; 3], 0x525d_4d7f),
     ("gfx1201", "v_readfirstlane_b32 s4, v1; s_mul_f32 s4, s4, 4.0; v_mov_b32 v4, s4", [0x3f80_0000, 0, 0], 0x4080_0000),
     // Integers.
     ("gfx90a", "v_perm_b32 v4, v1, v2, v3", [0x4433_2211, 0x80bb_aa99, 0x090c_0601], 0xff00_33aa),
