@@ -154,7 +154,10 @@ fn assemble(
         gpu.map(|gpu| gpu.parse().or_else(|_| gpu.parse().map(|product: Device| product.target)));
     let options = flags.options(gpu.transpose().context("--gpu")?);
     let outcome = gcnkit::asm::assemble(name, Input::open(path)?.bytes(), &options);
-    outcome.diagnostics.iter().try_for_each(|diagnostic| write!(console.err, "{diagnostic}"))?;
+    for diagnostic in &outcome.diagnostics {
+        // Standard error has no buffer, and a diagnostic is formatted in hundreds of pieces.
+        console.err.write_all(diagnostic.to_string().as_bytes())?;
+    }
     let Some(object) = outcome.output else { bail!("it doesn't assemble, so it was not checked") };
     Ok(object)
 }
