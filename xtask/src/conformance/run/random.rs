@@ -16,7 +16,7 @@ const INTEGER_FORMS: [&str; 21] = [
     "@ ^ @",
     "(u64)@ << (# & 31)",
     "@ >> (# & 7)",
-    // clang 22 miscompiles an unsigned division of a small negative number, hence the shifts.
+    // At -O0 clang 22 cuts the unsigned quotient of a small negative number to 23 bits.
     "quotient(@, (# & 0x7fff) | 1)",
     "modulo(@, (u64)# >> 9 | 1)",
     "((u32)@ >> 1) / ((u32)# >> 9 | 1)",
