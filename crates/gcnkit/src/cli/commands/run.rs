@@ -10,10 +10,10 @@ use gcnkit::inspect::KernelFilter;
 use gcnkit::launch::{Argument, Executable, Launch, LineCount, Sizes, byte_count};
 use gcnkit::output::AtomicFile;
 use gcnkit::sim::{self, Outcome, Reason};
-use gcnkit::triage::{self, Report};
+use gcnkit::triage::Report;
 use serde::Serialize;
 
-use super::triage::waves;
+use super::triage::{ReportFlags, waves};
 use crate::cli::console::{BOLD, Console, GOOD, Status, Stream};
 use crate::cli::select::ImageFlags;
 
@@ -79,21 +79,8 @@ pub struct Args {
     /// The most threads to use; with 1, races end the same way each time [default: all cores]
     #[arg(long, value_name = "N")]
     threads: Option<NonZero<usize>>,
-    /// The lane whose variables are shown [default: the one at fault, else the first active]
-    #[arg(long, value_name = "N")]
-    lane: Option<u32>,
-    /// Add the registers
-    #[arg(long)]
-    registers: bool,
-    /// Add each wave's LDS and scratch to the JSON
-    #[arg(long, requires = "json")]
-    memory: bool,
-    /// Describe the other waves of the work-group in full too
-    #[arg(long)]
-    all: bool,
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
+    #[command(flatten)]
+    report: ReportFlags,
 }
 
 #[derive(Serialize)]
@@ -215,23 +202,14 @@ fn execute(launch: &Launch, args: &Args, console: &mut Console) -> Result<Outcom
 }
 
 fn explain(launch: &Launch, stop: &sim::Stop, args: &Args) -> Result<Report> {
-    let Args { lane, registers, memory, json, .. } = *args;
-    if let Some(lane) = lane.filter(|&lane| lane >= stop.wave().size()) {
-        bail!("a wave of {} has no lane {lane}", stop.wave().size());
-    }
+    let options = args.report.options(Some(stop.wave().size()), Vec::new())?;
     let core = launch.core(stop)?;
     if let Some(path) = &args.core {
         staged(path, |file| core.write_to(file))?
             .commit()
             .with_context(|| path.display().to_string())?;
     }
-    Ok(core.crash()?.report(&triage::Options {
-        lane,
-        registers,
-        memory,
-        every_wave: json,
-        with: Vec::new(),
-    }))
+    Ok(core.crash()?.report(&options))
 }
 
 pub fn run(args: Args, console: &mut Console) -> Result<Status> {
@@ -247,7 +225,7 @@ pub fn run(args: Args, console: &mut Console) -> Result<Status> {
     let destinations = launch.outputs().map(|output| output.path).chain(args.core.as_deref());
     check_destinations(destinations, &image.place.file)?;
     let is_piped = launch.outputs().any(|output| is_stdout(output.path));
-    ensure!(!(is_piped && args.json), "--json and an output can't share standard output");
+    ensure!(!(is_piped && args.report.json), "--json and an output can't share standard output");
 
     let outcome = execute(&launch, &args, console).with_context(kernel)?;
     let (report, outputs) = match &outcome.stop {
@@ -262,10 +240,10 @@ pub fn run(args: Args, console: &mut Console) -> Result<Status> {
         outputs,
         profile,
     };
-    match args.json {
+    match args.report.json {
         true => console.json(&summary)?,
-        false if is_piped => print(&summary, &name, &launch, args.all, &mut console.err)?,
-        false => print(&summary, &name, &launch, args.all, &mut console.out)?,
+        false if is_piped => print(&summary, &name, &launch, args.report.all, &mut console.err)?,
+        false => print(&summary, &name, &launch, args.report.all, &mut console.out)?,
     }
     summary.report.errors.iter().for_each(|error| console.note(error));
     Ok(match outcome.stop.map(|stop| stop.reason) {

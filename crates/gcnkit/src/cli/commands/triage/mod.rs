@@ -23,6 +23,13 @@ pub struct Args {
     /// Programs, libraries, code objects or folders that hold the GPU code
     #[arg(long, num_args = 1.., value_name = "FILE")]
     with: Vec<PathBuf>,
+    #[command(flatten)]
+    report: ReportFlags,
+}
+
+// What the report shows, here and in `run`.
+#[derive(clap::Args, Clone, Copy)]
+pub struct ReportFlags {
     /// The lane whose variables are shown [default: the one at fault, else the first active]
     #[arg(long, value_name = "N")]
     lane: Option<u32>,
@@ -34,22 +41,29 @@ pub struct Args {
     memory: bool,
     /// Describe the waves that were running in full too
     #[arg(long)]
-    all: bool,
+    pub all: bool,
     /// Print JSON, with every wave
     #[arg(long)]
-    json: bool,
+    pub json: bool,
+}
+
+impl ReportFlags {
+    /// Refuses a lane that the `widest` wave lacks.
+    pub fn options(&self, widest: Option<u32>, with: Vec<PathBuf>) -> Result<Options> {
+        let Self { lane, registers, memory, json, .. } = *self;
+        if let Some((lane, widest)) = lane.zip(widest).filter(|(lane, widest)| lane >= widest) {
+            bail!("a wave of {widest} has no lane {lane}");
+        }
+        Ok(Options { with, lane, registers, memory, every_wave: json })
+    }
 }
 
 pub fn run(args: Args, console: &mut Console) -> Result<Status> {
     let inputs = args.inputs.iter().map(|path| Input::open(path)).collect::<Result<Vec<_>, _>>()?;
     let crash = Crash::read(&inputs)?;
     let widest = crash.waves.iter().map(|wave| wave.registers.lanes).max();
-    if let Some((lane, widest)) = args.lane.zip(widest).filter(|(lane, widest)| lane >= widest) {
-        bail!("a wave of {widest} has no lane {lane}");
-    }
-    let Args { with, lane, registers, memory, all, json, .. } = args;
-    let has_files = !with.is_empty();
-    let report = crash.report(&Options { with, lane, registers, memory, every_wave: json });
+    let (has_files, ReportFlags { all, json, .. }) = (!args.with.is_empty(), args.report);
+    let report = crash.report(&args.report.options(widest, args.with)?);
     if json {
         console.json(&report)?;
     } else {
