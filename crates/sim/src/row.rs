@@ -34,6 +34,12 @@ impl IndexMut<usize> for Row {
     }
 }
 
+/// One lane of a pair of rows.
+#[inline(always)]
+pub fn join(high: u32, low: u32) -> u64 {
+    u64::from(high) << 32 | u64::from(low)
+}
+
 /// The lanes whose bits are set, in order.
 #[inline(always)]
 pub fn lanes_of(mut mask: u64) -> impl Iterator<Item = usize> {

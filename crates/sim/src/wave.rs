@@ -2,7 +2,7 @@
 
 use gcnkit_isa::Register;
 
-use crate::row::{Lanes, Row};
+use crate::row::{Lanes, Row, join};
 
 /// What registers, LDS and scratch hold before a kernel writes them: as a float it is a NaN, and as
 /// an address or an index it is far out of bounds.
@@ -222,7 +222,7 @@ impl Wave {
 
     #[inline(always)]
     pub(crate) fn pair(&self, place: u8) -> u64 {
-        u64::from(self.scalar(place)) | u64::from(self.scalar(place.wrapping_add(1))) << 32
+        join(self.scalar(place.wrapping_add(1)), self.scalar(place))
     }
 
     #[inline(always)]

@@ -120,7 +120,8 @@ fn carried(wide: u64) -> (u32, bool) {
 }
 
 /// The number of a bit that was searched for among `bits`, or -1.
-fn found(position: u32, bits: u32) -> u32 {
+#[inline(always)]
+pub fn found(position: u32, bits: u32) -> u32 {
     if position < bits { position } else { u32::MAX }
 }
 

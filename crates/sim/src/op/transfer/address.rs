@@ -2,7 +2,7 @@
 
 use crate::op::Executed;
 use crate::op::operands::Source;
-use crate::row::Row;
+use crate::row::{Row, join, lanes_of};
 use crate::{LOCAL_APERTURE, PRIVATE_APERTURE, Reason, Space, Wave};
 
 pub type Addresses = [u64; 64];
@@ -93,7 +93,7 @@ impl Address {
         for lane in 0..lanes.count() {
             differences |= (low[lane] ^ (first + lane as u32 * 4)) | (high[lane] ^ high[0]);
         }
-        let start = base.wrapping_add(u64::from(high[0]) << 32 | u64::from(first));
+        let start = base.wrapping_add(join(high[0], first));
         (differences == 0 && wave.exec() == lanes.all())
             .then_some(start.wrapping_add_signed(offset.into()))
     }
@@ -115,7 +115,7 @@ impl Address {
             Address::Pointer { row, is_flat } => {
                 let (low, high) = (&wave.vectors[row], &wave.vectors[row + 1]);
                 lanes.each(|lane| {
-                    let pointer = u64::from(high[lane]) << 32 | u64::from(low[lane]);
+                    let pointer = join(high[lane], low[lane]);
                     out[lane] = pointer.wrapping_add_signed(offset.into());
                 });
                 if is_flat {
@@ -124,7 +124,7 @@ impl Address {
                         |start: u64| exec & lanes.mask(|lane| high[lane] == (start >> 32) as u32);
                     (route.local, route.private) =
                         (within(LOCAL_APERTURE.start), within(PRIVATE_APERTURE.start));
-                    for lane in crate::row::lanes_of(route.all()) {
+                    for lane in lanes_of(route.all()) {
                         out[lane] &= 0xffff_ffff;
                     }
                 }

@@ -4,7 +4,7 @@ use super::Kind;
 use super::address::Addresses;
 use crate::Region;
 use crate::op::vector::blend;
-use crate::row::{Lanes, Row, lanes_of};
+use crate::row::{Lanes, Row, join, lanes_of};
 use crate::wave::UNDEFINED;
 
 /// The lanes of an access that go to one place.
@@ -61,7 +61,7 @@ pub fn perform(storage: &mut impl Storage, job: Job, data: &mut [Row]) -> bool {
     if let (Kind::Atomic(operation), [low, high, other_low, other_high]) = (job.kind, &mut *data) {
         let mut has_changed = false;
         for lane in lanes_of(job.mask) {
-            let pair = |low: &Row, high: &Row| u64::from(high[lane]) << 32 | u64::from(low[lane]);
+            let pair = |low: &Row, high: &Row| join(high[lane], low[lane]);
             let (value, other) = (pair(low, high), pair(other_low, other_high));
             let new = |old| operation(old, value, other);
             let old = storage.update(lane, job.addresses[lane], job.size, new);

@@ -6,11 +6,6 @@ use half::{bf16, f16};
 use super::kernel::{Definition, Half, definitions};
 
 #[inline(always)]
-pub fn join(high: u32, low: u32) -> u64 {
-    u64::from(high) << 32 | u64::from(low)
-}
-
-#[inline(always)]
 fn pack(low: u16, high: u16) -> u32 {
     u32::from(high) << 16 | u32::from(low)
 }

@@ -1,8 +1,9 @@
 //! What the vector unit's integer and bitwise instructions compute.
 
-use super::convert::join;
 use super::kernel::{Definition, LowerLanes, Parameter, definitions};
 use crate::op::operands::predicate::holds;
+use crate::op::scalar::found;
+use crate::row::join;
 
 #[inline(always)]
 fn u24(value: u32) -> u64 {
@@ -40,12 +41,6 @@ fn signed_field(value: i32, offset: u32, width: u32) -> i32 {
     let spare = width.wrapping_neg();
     let field = value.wrapping_shr(offset).wrapping_shl(spare).wrapping_shr(spare);
     if width.is_multiple_of(32) { 0 } else { field }
-}
-
-/// A count of bits up to the one that was searched for, or -1.
-#[inline(always)]
-fn found(count: u32) -> u32 {
-    if count == 32 { u32::MAX } else { count }
 }
 
 /// Picks a byte of eight, the sign of an odd one, or a constant, for each byte of `selects`.
@@ -233,9 +228,9 @@ pub static DEFINITIONS: &[Definition] = definitions! {
     "v_perm_b32" (a: u32, b: u32, selects: u32) -> u32 = permute(join(a, b), selects);
     "v_bfrev_b32" (a: u32) -> u32 = a.reverse_bits();
     "v_bcnt_u32_b32" (a: u32, b: u32) -> u32 = b.wrapping_add(a.count_ones());
-    "v_ffbl_b32" "v_ctz_i32_b32" (a: u32) -> u32 = found(a.trailing_zeros());
-    "v_ffbh_u32" "v_clz_i32_u32" (a: u32) -> u32 = found(a.leading_zeros());
-    "v_ffbh_i32" "v_cls_i32" (a: i32) -> u32 = found((a ^ a >> 31).leading_zeros());
+    "v_ffbl_b32" "v_ctz_i32_b32" (a: u32) -> u32 = found(a.trailing_zeros(), 32);
+    "v_ffbh_u32" "v_clz_i32_u32" (a: u32) -> u32 = found(a.leading_zeros(), 32);
+    "v_ffbh_i32" "v_cls_i32" (a: i32) -> u32 = found((a ^ a >> 31).leading_zeros(), 32);
     "v_mbcnt_lo_u32_b32" (a: u32, b: u32, lower: LowerLanes) -> u32
         = b.wrapping_add((a & lower.0 as u32).count_ones());
     "v_mbcnt_hi_u32_b32" (a: u32, b: u32, lower: LowerLanes) -> u32

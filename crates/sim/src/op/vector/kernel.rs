@@ -1,7 +1,6 @@
 //! How a formula for one lane becomes a loop over all of them.
 
-use super::convert::join;
-use crate::row::{Lanes, Row};
+use crate::row::{Lanes, Row, join};
 
 /// A row for each dword of the arguments, in order.
 pub type Inputs<'a> = [&'a Row; 8];

@@ -4,10 +4,10 @@ use half::f16;
 use half::slice::{HalfBitsSliceExt, HalfFloatSliceExt};
 use num_traits::Float;
 
+use super::float;
 use super::kernel::{Format, Outputs};
-use super::{convert, float};
 use crate::Wave;
-use crate::row::{Lanes, Row};
+use crate::row::{Lanes, Row, join};
 
 /// Moves a field of a dword, and then clears and flips bits.
 #[derive(Clone, Copy, PartialEq)]
@@ -152,7 +152,7 @@ pub fn modify(lanes: Lanes, format: Format, scale: Option<f32>, clamps: bool, ou
     let [low, high, _] = out;
     lanes.each(|lane| match format {
         Format::F64 => {
-            let value = f64::from_bits(convert::join(high[lane], low[lane]));
+            let value = f64::from_bits(join(high[lane], low[lane]));
             let bits = modified(value, scale, clamps).to_bits();
             (low[lane], high[lane]) = (bits as u32, (bits >> 32) as u32);
         }
