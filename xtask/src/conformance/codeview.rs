@@ -13,7 +13,8 @@ use object::{Object, ObjectSection, ObjectSymbol};
 use regex::Regex;
 
 use super::Check;
-use crate::oracle::{same_output, same_text, stdout};
+use super::symbolize::same_answers;
+use crate::oracle::{same_text, stdout};
 use crate::workbench::{Workbench, llvm, require};
 
 pub const CHECKS: &[Check] = &[
@@ -88,18 +89,7 @@ fn pdbs(workbench: &Workbench) -> Result<String> {
     for (file, count, flag_sets) in &cases {
         let requests = seeded_requests(workbench, file, *count)?;
         for flags in *flag_sets {
-            let (name, flags) = flags
-                .strip_prefix('A')
-                .map_or(("symbolizer", *flags), |flags| ("addr2line", flags));
-            let [mut ours, mut theirs] = [workbench.gcnkit(name), llvm(&format!("llvm-{name}"))];
-            for command in [&mut ours, &mut theirs] {
-                command
-                    .args(flags.split_whitespace())
-                    .arg("-e")
-                    .arg(file)
-                    .stdin(File::open(&requests)?);
-            }
-            same_output(&mut ours, &mut theirs)?;
+            same_answers(workbench, flags, file, &requests, Path::new("."))?;
             answers += count;
         }
     }

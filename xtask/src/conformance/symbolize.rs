@@ -133,25 +133,33 @@ fn compare_all(workbench: &Workbench, files: &[PathBuf], folder: &Path) -> Resul
     let compare = |(index, file): (usize, &PathBuf)| -> Result<usize> {
         let list = workbench.scratch(&format!("requests-{index}"));
         fs::write(&list, requests(file, if workbench.full { 2000 } else { 100 })?)?;
-        let with_flags = |flags: &&str| {
-            let (name, flags) = flags
-                .strip_prefix('A')
-                .map_or(("symbolizer", *flags), |flags| ("addr2line", flags));
-            let [mut ours, mut theirs] = [workbench.gcnkit(name), llvm(&format!("llvm-{name}"))];
-            for command in [&mut ours, &mut theirs] {
-                command
-                    .args(flags.split_whitespace())
-                    .arg("-e")
-                    .arg(file)
-                    .current_dir(folder)
-                    .stdin(File::open(&list)?);
-            }
-            same_output(&mut ours, &mut theirs)
-        };
+        let with_flags = |flags: &&str| same_answers(workbench, flags, file, &list, folder);
         FLAG_SETS.iter().filter(|flags| is_oracle_right(file, flags)).map(with_flags).sum()
     };
     let lines: usize = files.par_iter().enumerate().map(compare).sum::<Result<_>>()?;
     Ok(format!("{} files with up to {} sets of flags, {lines} lines", files.len(), FLAG_SETS.len()))
+}
+
+/// Compares the answers to `requests`, asked in `folder`. Flags that start with `A` are `addr2line`'s.
+pub fn same_answers(
+    workbench: &Workbench,
+    flags: &str,
+    file: &Path,
+    requests: &Path,
+    folder: &Path,
+) -> Result<usize> {
+    let (name, flags) =
+        flags.strip_prefix('A').map_or(("symbolizer", flags), |flags| ("addr2line", flags));
+    let [mut ours, mut theirs] = [workbench.gcnkit(name), llvm(&format!("llvm-{name}"))];
+    for command in [&mut ours, &mut theirs] {
+        command
+            .args(flags.split_whitespace())
+            .arg("-e")
+            .arg(file)
+            .current_dir(folder)
+            .stdin(File::open(requests)?);
+    }
+    same_output(&mut ours, &mut theirs)
 }
 
 /// Whether LLVM's answers are right for this file, with these flags or this command.
