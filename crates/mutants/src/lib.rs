@@ -3,6 +3,7 @@
 //! Each kind of input is a row of [`FORMATS`]: sound files from `fixtures/`, the part of them to
 //! damage, and the command lines that read them. The fuzzer, the mutation test and the conformance
 //! run all work from that table, and differ only in who makes the changes and who runs the commands.
+//! [`TARGETS`] hands such inputs straight to the parsers.
 //!
 //! ```
 //! let format = gcnkit_mutants::Format::named("metadata").unwrap();
@@ -13,6 +14,7 @@
 
 mod damage;
 mod formats;
+mod targets;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -20,6 +22,7 @@ use std::{fs, io};
 
 pub use damage::Focus;
 pub use formats::FORMATS;
+pub use targets::{TARGETS, Target};
 
 /// The endings by which commands tell what a file is.
 const ENDINGS: [&str; 4] = ["", ".json", ".npy", ".s"];
@@ -42,6 +45,37 @@ enum Seeds {
     Files(&'static [&'static str]),
     /// Each cell of one column of a table.
     Cells { file: &'static str, separator: &'static str, column: usize },
+    /// The seeds of the format with this name.
+    Of(&'static str),
+    /// Parts of fixtures that a function cuts out.
+    Made(fn() -> io::Result<Vec<Vec<u8>>>),
+}
+
+impl Seeds {
+    fn read(&self) -> io::Result<Vec<Vec<u8>>> {
+        match *self {
+            Self::Files(patterns) => {
+                let paths = patterns.iter().map(|pattern| matching(pattern));
+                let paths = paths.collect::<io::Result<Vec<_>>>()?;
+                paths.iter().flatten().map(|path| read(path)).collect()
+            }
+            Self::Cells { file, separator, column } => {
+                let table = fs::read_to_string(fixtures().join(file))?;
+                let rows = table.lines().filter(|line| !line.starts_with('#'));
+                Ok(rows.filter_map(|row| row.split(separator).nth(column)).map(Vec::from).collect())
+            }
+            Self::Of(name) => Format::named(name).ok_or(io::ErrorKind::NotFound)?.seeds(),
+            Self::Made(make) => make(),
+        }
+    }
+}
+
+fn mutants(seeds: Vec<Vec<u8>>, focus: Focus) -> impl Iterator<Item = Vec<u8>> {
+    let mut random = fastrand::Rng::with_seed(1);
+    std::iter::repeat(()).filter_map(move |()| {
+        let seed = &seeds[random.usize(..seeds.len())];
+        Some(focus.damage(seed, &mut random)).filter(|mutant| mutant != seed)
+    })
 }
 
 impl Format {
@@ -52,31 +86,12 @@ impl Format {
 
     /// The sound inputs.
     pub fn seeds(&self) -> io::Result<Vec<Vec<u8>>> {
-        match self.seeds {
-            Seeds::Files(patterns) => {
-                let paths = patterns.iter().map(|pattern| matching(pattern));
-                paths
-                    .collect::<io::Result<Vec<_>>>()?
-                    .iter()
-                    .flatten()
-                    .map(|path| read(path))
-                    .collect()
-            }
-            Seeds::Cells { file, separator, column } => {
-                let table = fs::read_to_string(fixtures().join(file))?;
-                let rows = table.lines().filter(|line| !line.starts_with('#'));
-                Ok(rows.filter_map(|row| row.split(separator).nth(column)).map(Vec::from).collect())
-            }
-        }
+        self.seeds.read()
     }
 
     /// Damaged copies of the seeds, without end, and the same ones in every run.
     pub fn mutants(&self) -> io::Result<impl Iterator<Item = Vec<u8>> + use<>> {
-        let (seeds, focus, mut random) = (self.seeds()?, self.focus, fastrand::Rng::with_seed(1));
-        Ok(std::iter::repeat(()).filter_map(move |()| {
-            let seed = &seeds[random.usize(..seeds.len())];
-            Some(focus.damage(seed, &mut random)).filter(|mutant| mutant != seed)
-        }))
+        Ok(mutants(self.seeds()?, self.focus))
     }
 
     /// Writes `bytes` into the folder `scratch`, and returns the arguments of each command to run.

@@ -25,10 +25,7 @@ pub fn is_expressible(descriptor: Descriptor) -> bool {
     let fields = || Field::all(descriptor.processor);
     let mut rest = *descriptor.bytes;
     rest[ENTRY_OFFSET..][..8].fill(0);
-    for bits in fields().filter_map(|field| field.bits) {
-        let bytes = rest[bits.word.offset()..].iter_mut();
-        bytes.zip(bits.mask().to_le_bytes()).for_each(|(byte, mask)| *byte &= !mask);
-    }
+    fields().filter_map(|field| field.bits).for_each(|bits| bits.write(&mut rest, 0));
     let value = |directive: &str| {
         let field = Field::by_directive(directive.as_bytes(), descriptor.processor);
         field.map_or(0, |field| descriptor.value(field))

@@ -106,6 +106,13 @@ impl Bits {
     pub fn read(self, descriptor: &[u8; SIZE]) -> u32 {
         self.word.read(descriptor) >> self.shift & self.max()
     }
+
+    /// Sets them to the low bits of `value`.
+    pub fn write(self, descriptor: &mut [u8; SIZE], value: u32) {
+        let word = self.word.read(descriptor) & !self.mask() | value << self.shift & self.mask();
+        let size = self.word.size();
+        descriptor[self.word.offset()..][..size].copy_from_slice(&word.to_le_bytes()[..size]);
+    }
 }
 
 /// How a directive's operand reaches the descriptor.

@@ -46,15 +46,14 @@ impl Program {
 
     pub fn of_code(isa: Isa, fields: &[(&str, u32)], code: &[u8]) -> Program {
         let processor = Processor::by_name(isa.processor()).unwrap();
-        let mut image = vec![0; descriptor::SIZE];
+        let mut image = [0; descriptor::SIZE];
         image[descriptor::ENTRY_OFFSET] = descriptor::SIZE as u8;
         for &(directive, value) in FIELDS.iter().chain(fields) {
             let field = Field::by_directive(directive.as_bytes(), processor);
             let Some(bits) = field.and_then(|field| field.bits) else { continue };
-            let word = image[bits.word.offset()..].first_chunk_mut().unwrap();
-            *word = (u32::from_le_bytes(*word) & !bits.mask() | value << bits.shift).to_le_bytes();
+            bits.write(&mut image, value);
         }
-        image.extend(code);
+        let image = [&image, code].concat();
 
         let mut memory = Memory::default();
         let descriptor = memory.allocate(image.len() as u64, Access::Execute).unwrap();
