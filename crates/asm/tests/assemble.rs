@@ -202,6 +202,13 @@ fn a_literal_may_be_a_constant_that_is_defined_later() {
 }
 
 #[test]
+fn a_parameter_may_have_an_empty_name() {
+    for source in [".irp \"\",1,2\n.long 7\n.endr", ".macro m \"\"\n.long 7, 7\n.endm\nm 2"] {
+        assert_eq!(words(&output(source, &for_gpu("gfx900")), ".text"), [7, 7]);
+    }
+}
+
+#[test]
 fn a_label_may_be_added_to_many_times() {
     let source =
         "a: .long 0\nb:\nx = a\nn = b - a\n.rept 5000\nx = x + 4\nn = n + 1\n.endr\n.long x - a, n";

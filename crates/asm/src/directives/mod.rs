@@ -258,3 +258,30 @@ impl Assembler<'_> {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::{Options, assemble};
+
+    const ODD: [&str; 12] =
+        ["", "\"\"", "0", "-1", "65", "0x8000000000000000", "a", "later", ".", "s0", "@", "\"\\"];
+
+    #[test]
+    fn no_directive_panics_on_odd_operands() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let options = Options { gpu: "gfx90a".parse().ok(), ..Options::default() };
+        for name in super::names().map(String::from_utf8_lossy) {
+            for _ in 0..40 {
+                let count = random.usize(..5);
+                let operands: Vec<_> = (0..count).map(|_| ODD[random.usize(..ODD.len())]).collect();
+                let operands = operands.join([", ", " "][random.usize(..2)]);
+                let end = ["", ".endr", ".endm\na", ".endif"][random.usize(..4)];
+                let source = format!(
+                    "a: .cfi_startproc\n{name} {operands}\ns_nop 0\n{end}\nlater: .cfi_endproc\n"
+                );
+                let outcome = assemble("odd.s", source.as_bytes(), &options);
+                assert!(outcome.output.is_some() || !outcome.diagnostics.is_empty(), "{source}");
+            }
+        }
+    }
+}

@@ -37,7 +37,10 @@ impl Template {
                 _ => {
                     let prefix = usize::from(body.get(at) == Some(&b'\\'));
                     let name = &body[at + prefix..][..name_length(&body[at + prefix..])];
-                    let index = parameters.iter().position(|&parameter| parameter == name);
+                    let index = parameters
+                        .iter()
+                        .position(|&parameter| parameter == name)
+                        .filter(|_| !name.is_empty());
                     let length = prefix + name.len();
                     let is_joined =
                         is_alternate && index.is_some() && body.get(at + length) == Some(&b'&');
