@@ -2,6 +2,7 @@
 
 use gcnkit_isa::{Evaluated, Expressions, Instruction, ParseError, Parsed, RegisterCounts};
 use gcnkit_target::Accumulators;
+use gcnkit_target::Design;
 
 use crate::expr::Function;
 use crate::object::{FixupKind, GapKind};
@@ -115,8 +116,7 @@ impl Emitter {
         }
         self.add_fixup(fixup.offset.into(), value, kind);
         self.data().extend_from_slice(instruction.bytes());
-        let version = self.config.target.processor.version;
-        if kind == FixupKind::Branch && (version.major, version.minor) == (10, 1) {
+        if kind == FixupKind::Branch && self.config.target.processor.design == Design::Gfx101 {
             self.add_gap(GapKind::AfterBranch { target: value });
         }
     }

@@ -221,9 +221,12 @@ impl Descriptor {
 
 /// Refuses what the hardware or the runtime would.
 fn check(dispatch: &Dispatch) -> Result<(), Error> {
+    use gcnkit_target::Design::*;
     let processor = dispatch.processor;
-    if !(9..=12).contains(&processor.version.major) || processor.name.starts_with("gfx125") {
-        return Err(Error::Processor(processor.name));
+    match processor.design {
+        Gfx900 | Gfx908 | Gfx90a | Gfx942 | Gfx950 | Gfx101 | Gfx103 | Gfx110 | Gfx115 | Gfx120 => {
+        }
+        Gfx6 | Gfx7 | Gfx8 | Gfx125 => return Err(Error::Processor(processor.name)),
     }
     let items = dispatch.group_size.iter().fold(1u64, |all, &size| all.saturating_mul(size.into()));
     if !(1..=MOST_WORK_ITEMS).contains(&items) {

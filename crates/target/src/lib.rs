@@ -13,17 +13,17 @@
 //! # Ok::<(), gcnkit_target::Error>(())
 //! ```
 
+mod design;
 mod device;
 mod occupancy;
 mod processor;
 mod products;
 mod target_id;
 
+pub use design::{Design, Generation};
 pub use device::{Device, Fit, Mismatch};
 pub use occupancy::{Limit, NextWave, Occupancy, Usage};
-pub use processor::{
-    Accumulators, Generation, PROCESSORS, Processor, RegisterFile, Resources, Version,
-};
+pub use processor::{Accumulators, PROCESSORS, Processor, RegisterFile, Resources, Version};
 pub use target_id::{Setting, TargetId};
 
 /// Why a name is no target.

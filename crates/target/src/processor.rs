@@ -2,6 +2,9 @@
 
 use std::fmt;
 
+use crate::Design::{self, *};
+use crate::Generation;
+
 /// A GPU, or a generic target that stands for a family of them.
 #[derive(Debug)]
 #[non_exhaustive]
@@ -12,6 +15,8 @@ pub struct Processor {
     pub machine: u8,
     /// The ISA version; for a generic target, the one that LLVM reports.
     pub version: Version,
+    /// The GPUs that it behaves like.
+    pub design: Design,
     /// Whether it can replay memory accesses after a page fault.
     pub has_xnack: bool,
     /// Whether it can protect its SRAM with ECC.
@@ -34,19 +39,6 @@ pub struct Version {
     pub minor: u8,
     /// The chip within the revision.
     pub stepping: u8,
-}
-
-/// The major ISA version, which decides the instruction encodings.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[allow(missing_docs)]
-pub enum Generation {
-    Gfx6,
-    Gfx7,
-    Gfx8,
-    Gfx9,
-    Gfx10,
-    Gfx11,
-    Gfx12,
 }
 
 /// The VGPRs of one SIMD, as a wave of one size counts them.
@@ -144,6 +136,7 @@ const fn gpu(
     name: &'static str,
     machine: u8,
     [major, minor, stepping]: [u8; 3],
+    design: Design,
     (has_xnack, has_sramecc): (bool, bool),
     resources: &'static Resources,
 ) -> Processor {
@@ -152,6 +145,7 @@ const fn gpu(
         name,
         machine,
         version,
+        design,
         has_xnack,
         has_sramecc,
         resources,
@@ -164,61 +158,61 @@ const fn gpu(
 /// Every known processor, oldest first, then the generic targets.
 #[rustfmt::skip]
 pub static PROCESSORS: &[Processor] = &[
-    gpu("gfx600", 0x20, [6, 0, 0], NO_MODES, &GFX6).aliases(&["tahiti"]),
-    gpu("gfx601", 0x21, [6, 0, 1], NO_MODES, &GFX6).aliases(&["pitcairn", "verde"]),
-    gpu("gfx602", 0x3a, [6, 0, 2], NO_MODES, &GFX6).aliases(&["hainan", "oland"]),
-    gpu("gfx700", 0x22, [7, 0, 0], NO_MODES, &GCN).aliases(&["kaveri"]),
-    gpu("gfx701", 0x23, [7, 0, 1], NO_MODES, &GCN).aliases(&["hawaii"]),
-    gpu("gfx702", 0x24, [7, 0, 2], NO_MODES, &GCN),
-    gpu("gfx703", 0x25, [7, 0, 3], NO_MODES, &GCN).aliases(&["kabini", "mullins"]),
-    gpu("gfx704", 0x26, [7, 0, 4], NO_MODES, &GCN).aliases(&["bonaire"]),
-    gpu("gfx705", 0x3b, [7, 0, 5], NO_MODES, &GCN),
-    gpu("gfx801", 0x28, [8, 0, 1], XNACK, &GCN).aliases(&["carrizo"]),
-    gpu("gfx802", 0x29, [8, 0, 2], NO_MODES, &GCN).aliases(&["iceland", "tonga"]).fixed_sgprs(96),
-    gpu("gfx803", 0x2a, [8, 0, 3], NO_MODES, &GCN).aliases(&["fiji", "polaris10", "polaris11"]),
-    gpu("gfx805", 0x3c, [8, 0, 5], NO_MODES, &GCN).aliases(&["tongapro"]).fixed_sgprs(96),
-    gpu("gfx810", 0x2b, [8, 1, 0], XNACK, &GCN).aliases(&["stoney"]),
-    gpu("gfx900", 0x2c, [9, 0, 0], XNACK, &GCN).family("gfx9-generic"),
-    gpu("gfx902", 0x2d, [9, 0, 2], XNACK, &GCN).family("gfx9-generic"),
-    gpu("gfx904", 0x2e, [9, 0, 4], XNACK, &GCN).family("gfx9-generic"),
-    gpu("gfx906", 0x2f, [9, 0, 6], BOTH_MODES, &GCN).family("gfx9-generic"),
-    gpu("gfx908", 0x30, [9, 0, 8], BOTH_MODES, &CDNA1),
-    gpu("gfx909", 0x31, [9, 0, 9], XNACK, &GCN).family("gfx9-generic"),
-    gpu("gfx90a", 0x3f, [9, 0, 10], BOTH_MODES, &CDNA2),
-    gpu("gfx90c", 0x32, [9, 0, 12], XNACK, &GCN).family("gfx9-generic"),
-    gpu("gfx940", 0x40, [9, 4, 0], BOTH_MODES, &CDNA2),
-    gpu("gfx941", 0x4b, [9, 4, 1], BOTH_MODES, &CDNA2),
-    gpu("gfx942", 0x4c, [9, 4, 2], BOTH_MODES, &CDNA2).family("gfx9-4-generic"),
-    gpu("gfx950", 0x4f, [9, 5, 0], BOTH_MODES, &CDNA4).family("gfx9-4-generic"),
-    gpu("gfx1010", 0x33, [10, 1, 0], XNACK, &RDNA1).family("gfx10-1-generic"),
-    gpu("gfx1011", 0x34, [10, 1, 1], XNACK, &RDNA1).family("gfx10-1-generic"),
-    gpu("gfx1012", 0x35, [10, 1, 2], XNACK, &RDNA1).family("gfx10-1-generic"),
-    gpu("gfx1013", 0x42, [10, 1, 3], XNACK, &RDNA1).family("gfx10-1-generic"),
-    gpu("gfx1030", 0x36, [10, 3, 0], NO_MODES, &RDNA2).family("gfx10-3-generic"),
-    gpu("gfx1031", 0x37, [10, 3, 1], NO_MODES, &RDNA2).family("gfx10-3-generic"),
-    gpu("gfx1032", 0x38, [10, 3, 2], NO_MODES, &RDNA2).family("gfx10-3-generic"),
-    gpu("gfx1033", 0x39, [10, 3, 3], NO_MODES, &RDNA2).family("gfx10-3-generic"),
-    gpu("gfx1034", 0x3e, [10, 3, 4], NO_MODES, &RDNA2).family("gfx10-3-generic"),
-    gpu("gfx1035", 0x3d, [10, 3, 5], NO_MODES, &RDNA2).family("gfx10-3-generic"),
-    gpu("gfx1036", 0x45, [10, 3, 6], NO_MODES, &RDNA2).family("gfx10-3-generic"),
-    gpu("gfx1100", 0x41, [11, 0, 0], NO_MODES, &RDNA3).family("gfx11-generic"),
-    gpu("gfx1101", 0x46, [11, 0, 1], NO_MODES, &RDNA3).family("gfx11-generic"),
-    gpu("gfx1102", 0x47, [11, 0, 2], NO_MODES, &RDNA2).family("gfx11-generic"),
-    gpu("gfx1103", 0x44, [11, 0, 3], NO_MODES, &RDNA2).family("gfx11-generic"),
-    gpu("gfx1150", 0x43, [11, 5, 0], NO_MODES, &RDNA2).family("gfx11-generic"),
-    gpu("gfx1151", 0x4a, [11, 5, 1], NO_MODES, &RDNA3).family("gfx11-generic"),
-    gpu("gfx1152", 0x55, [11, 5, 2], NO_MODES, &RDNA2).family("gfx11-generic"),
-    gpu("gfx1153", 0x58, [11, 5, 3], NO_MODES, &RDNA2).family("gfx11-generic"),
-    gpu("gfx1200", 0x48, [12, 0, 0], NO_MODES, &RDNA3).family("gfx12-generic"),
-    gpu("gfx1201", 0x4e, [12, 0, 1], NO_MODES, &RDNA3).family("gfx12-generic"),
-    gpu("gfx1250", 0x49, [12, 5, 0], BOTH_MODES, &GFX125),
-    gpu("gfx1251", 0x5a, [12, 5, 1], BOTH_MODES, &GFX125),
-    gpu("gfx9-generic", 0x51, [9, 0, 0], XNACK, &GCN),
-    gpu("gfx9-4-generic", 0x5f, [9, 4, 0], BOTH_MODES, &CDNA2),
-    gpu("gfx10-1-generic", 0x52, [10, 1, 0], XNACK, &RDNA1),
-    gpu("gfx10-3-generic", 0x53, [10, 3, 0], NO_MODES, &RDNA2),
-    gpu("gfx11-generic", 0x54, [11, 0, 3], NO_MODES, &RDNA2),
-    gpu("gfx12-generic", 0x59, [12, 0, 0], NO_MODES, &RDNA3),
+    gpu("gfx600", 0x20, [6, 0, 0], Gfx6, NO_MODES, &GFX6).aliases(&["tahiti"]),
+    gpu("gfx601", 0x21, [6, 0, 1], Gfx6, NO_MODES, &GFX6).aliases(&["pitcairn", "verde"]),
+    gpu("gfx602", 0x3a, [6, 0, 2], Gfx6, NO_MODES, &GFX6).aliases(&["hainan", "oland"]),
+    gpu("gfx700", 0x22, [7, 0, 0], Gfx7, NO_MODES, &GCN).aliases(&["kaveri"]),
+    gpu("gfx701", 0x23, [7, 0, 1], Gfx7, NO_MODES, &GCN).aliases(&["hawaii"]),
+    gpu("gfx702", 0x24, [7, 0, 2], Gfx7, NO_MODES, &GCN),
+    gpu("gfx703", 0x25, [7, 0, 3], Gfx7, NO_MODES, &GCN).aliases(&["kabini", "mullins"]),
+    gpu("gfx704", 0x26, [7, 0, 4], Gfx7, NO_MODES, &GCN).aliases(&["bonaire"]),
+    gpu("gfx705", 0x3b, [7, 0, 5], Gfx7, NO_MODES, &GCN),
+    gpu("gfx801", 0x28, [8, 0, 1], Gfx8, XNACK, &GCN).aliases(&["carrizo"]),
+    gpu("gfx802", 0x29, [8, 0, 2], Gfx8, NO_MODES, &GCN).aliases(&["iceland", "tonga"]).fixed_sgprs(96),
+    gpu("gfx803", 0x2a, [8, 0, 3], Gfx8, NO_MODES, &GCN).aliases(&["fiji", "polaris10", "polaris11"]),
+    gpu("gfx805", 0x3c, [8, 0, 5], Gfx8, NO_MODES, &GCN).aliases(&["tongapro"]).fixed_sgprs(96),
+    gpu("gfx810", 0x2b, [8, 1, 0], Gfx8, XNACK, &GCN).aliases(&["stoney"]),
+    gpu("gfx900", 0x2c, [9, 0, 0], Gfx900, XNACK, &GCN).family("gfx9-generic"),
+    gpu("gfx902", 0x2d, [9, 0, 2], Gfx900, XNACK, &GCN).family("gfx9-generic"),
+    gpu("gfx904", 0x2e, [9, 0, 4], Gfx900, XNACK, &GCN).family("gfx9-generic"),
+    gpu("gfx906", 0x2f, [9, 0, 6], Gfx900, BOTH_MODES, &GCN).family("gfx9-generic"),
+    gpu("gfx908", 0x30, [9, 0, 8], Gfx908, BOTH_MODES, &CDNA1),
+    gpu("gfx909", 0x31, [9, 0, 9], Gfx900, XNACK, &GCN).family("gfx9-generic"),
+    gpu("gfx90a", 0x3f, [9, 0, 10], Gfx90a, BOTH_MODES, &CDNA2),
+    gpu("gfx90c", 0x32, [9, 0, 12], Gfx900, XNACK, &GCN).family("gfx9-generic"),
+    gpu("gfx940", 0x40, [9, 4, 0], Gfx942, BOTH_MODES, &CDNA2),
+    gpu("gfx941", 0x4b, [9, 4, 1], Gfx942, BOTH_MODES, &CDNA2),
+    gpu("gfx942", 0x4c, [9, 4, 2], Gfx942, BOTH_MODES, &CDNA2).family("gfx9-4-generic"),
+    gpu("gfx950", 0x4f, [9, 5, 0], Gfx950, BOTH_MODES, &CDNA4).family("gfx9-4-generic"),
+    gpu("gfx1010", 0x33, [10, 1, 0], Gfx101, XNACK, &RDNA1).family("gfx10-1-generic"),
+    gpu("gfx1011", 0x34, [10, 1, 1], Gfx101, XNACK, &RDNA1).family("gfx10-1-generic"),
+    gpu("gfx1012", 0x35, [10, 1, 2], Gfx101, XNACK, &RDNA1).family("gfx10-1-generic"),
+    gpu("gfx1013", 0x42, [10, 1, 3], Gfx101, XNACK, &RDNA1).family("gfx10-1-generic"),
+    gpu("gfx1030", 0x36, [10, 3, 0], Gfx103, NO_MODES, &RDNA2).family("gfx10-3-generic"),
+    gpu("gfx1031", 0x37, [10, 3, 1], Gfx103, NO_MODES, &RDNA2).family("gfx10-3-generic"),
+    gpu("gfx1032", 0x38, [10, 3, 2], Gfx103, NO_MODES, &RDNA2).family("gfx10-3-generic"),
+    gpu("gfx1033", 0x39, [10, 3, 3], Gfx103, NO_MODES, &RDNA2).family("gfx10-3-generic"),
+    gpu("gfx1034", 0x3e, [10, 3, 4], Gfx103, NO_MODES, &RDNA2).family("gfx10-3-generic"),
+    gpu("gfx1035", 0x3d, [10, 3, 5], Gfx103, NO_MODES, &RDNA2).family("gfx10-3-generic"),
+    gpu("gfx1036", 0x45, [10, 3, 6], Gfx103, NO_MODES, &RDNA2).family("gfx10-3-generic"),
+    gpu("gfx1100", 0x41, [11, 0, 0], Gfx110, NO_MODES, &RDNA3).family("gfx11-generic"),
+    gpu("gfx1101", 0x46, [11, 0, 1], Gfx110, NO_MODES, &RDNA3).family("gfx11-generic"),
+    gpu("gfx1102", 0x47, [11, 0, 2], Gfx110, NO_MODES, &RDNA2).family("gfx11-generic"),
+    gpu("gfx1103", 0x44, [11, 0, 3], Gfx110, NO_MODES, &RDNA2).family("gfx11-generic"),
+    gpu("gfx1150", 0x43, [11, 5, 0], Gfx115, NO_MODES, &RDNA2).family("gfx11-generic"),
+    gpu("gfx1151", 0x4a, [11, 5, 1], Gfx115, NO_MODES, &RDNA3).family("gfx11-generic"),
+    gpu("gfx1152", 0x55, [11, 5, 2], Gfx115, NO_MODES, &RDNA2).family("gfx11-generic"),
+    gpu("gfx1153", 0x58, [11, 5, 3], Gfx115, NO_MODES, &RDNA2).family("gfx11-generic"),
+    gpu("gfx1200", 0x48, [12, 0, 0], Gfx120, NO_MODES, &RDNA3).family("gfx12-generic"),
+    gpu("gfx1201", 0x4e, [12, 0, 1], Gfx120, NO_MODES, &RDNA3).family("gfx12-generic"),
+    gpu("gfx1250", 0x49, [12, 5, 0], Gfx125, BOTH_MODES, &GFX125),
+    gpu("gfx1251", 0x5a, [12, 5, 1], Gfx125, BOTH_MODES, &GFX125),
+    gpu("gfx9-generic", 0x51, [9, 0, 0], Gfx900, XNACK, &GCN),
+    gpu("gfx9-4-generic", 0x5f, [9, 4, 0], Gfx942, BOTH_MODES, &CDNA2),
+    gpu("gfx10-1-generic", 0x52, [10, 1, 0], Gfx101, XNACK, &RDNA1),
+    gpu("gfx10-3-generic", 0x53, [10, 3, 0], Gfx103, NO_MODES, &RDNA2),
+    gpu("gfx11-generic", 0x54, [11, 0, 3], Gfx110, NO_MODES, &RDNA2),
+    gpu("gfx12-generic", 0x59, [12, 0, 0], Gfx120, NO_MODES, &RDNA3),
 ];
 
 impl Processor {
@@ -262,8 +256,7 @@ impl Processor {
 
     /// The major ISA version.
     pub fn generation(&self) -> Generation {
-        use Generation::*;
-        [Gfx6, Gfx7, Gfx8, Gfx9, Gfx10, Gfx11, Gfx12][usize::from(self.version.major) - 6]
+        self.design.generation()
     }
 
     /// The lanes of a wave unless the code asks otherwise.

@@ -9,7 +9,7 @@ use crate::expr::{Builder, Expression, Opcode, Operation};
 use crate::info::Unit;
 use crate::wave::AddressSpace;
 use crate::{Register, RegisterKind};
-use gcnkit_target::Processor;
+use gcnkit_target::{Design, Processor};
 
 /// What the stack and frame pointers of LLVM's code count.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -22,10 +22,7 @@ pub(super) enum Scratch {
 
 impl Scratch {
     pub fn of(processor: &Processor) -> Self {
-        match (processor.version.major, processor.version.minor) {
-            (9, 4..) | (11.., _) => Self::Flat,
-            _ => Self::Buffer,
-        }
+        if processor.design.has_architected_scratch() { Self::Flat } else { Self::Buffer }
     }
 }
 
@@ -45,7 +42,7 @@ impl Convention {
         match cie.code_alignment {
             1 => Self::Gcc,
             _ => Self::Llvm {
-                keeps_agprs: processor.is_some_and(|processor| processor.name != "gfx908"),
+                keeps_agprs: processor.is_some_and(|processor| processor.design != Design::Gfx908),
             },
         }
     }

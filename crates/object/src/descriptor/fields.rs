@@ -39,8 +39,8 @@ impl Targets {
             Between(first, end) => (first..end).contains(&version),
             UnifiedRegisters => processor.resources.accumulators == Accumulators::Unified,
             Preloading => UnifiedRegisters.include(processor) || version >= (12, 5),
-            ArchitectedScratch => !ManualScratch.include(processor),
-            ManualScratch => version < (9, 4) || version.0 == 10,
+            ArchitectedScratch => processor.design.has_architected_scratch(),
+            ManualScratch => !processor.design.has_architected_scratch(),
         }
     }
 }

@@ -116,19 +116,6 @@ const GFX12: Layout = Layout {
     ..GFX11
 };
 
-/// By the start of a processor's name; the first that fits counts.
-const FAMILIES: [(&str, &Layout); 9] = [
-    ("gfx908", &GFX908),
-    ("gfx90a", &GFX90A),
-    ("gfx90", &GFX900),
-    ("gfx94", &GFX942),
-    ("gfx950", &GFX950),
-    ("gfx101", &GFX1010),
-    ("gfx103", &GFX1030),
-    ("gfx11", &GFX11),
-    ("gfx120", &GFX12),
-];
-
 /// What a state word says of the waves that follow it. Sizes are in bytes.
 #[derive(Clone, Copy)]
 pub struct Sizes {
@@ -153,7 +140,19 @@ impl Sizes {
 
 impl Layout {
     pub fn of(processor: &Processor) -> Option<&'static Self> {
-        FAMILIES.iter().find(|(start, _)| processor.name.starts_with(start)).map(|row| row.1)
+        use gcnkit_target::Design::*;
+        Some(match processor.design {
+            Gfx900 => &GFX900,
+            Gfx908 => &GFX908,
+            Gfx90a => &GFX90A,
+            Gfx942 => &GFX942,
+            Gfx950 => &GFX950,
+            Gfx101 => &GFX1010,
+            Gfx103 => &GFX1030,
+            Gfx110 | Gfx115 => &GFX11,
+            Gfx120 => &GFX12,
+            Gfx6 | Gfx7 | Gfx8 | Gfx125 => return None,
+        })
     }
 
     /// The smallest state word for these numbers of registers and bytes of LDS.

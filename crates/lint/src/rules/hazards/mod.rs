@@ -28,21 +28,20 @@ bits!(Gpus, 0;
 );
 
 fn gpus_of(target: TargetId) -> Gpus {
-    let version = target.processor.version;
-    match (version.major, version.minor, version.stepping) {
-        (..=8, ..) => GFX8,
-        (9, 0, 8) => GFX908,
-        (9, 0, 10) => GFX90A,
-        (9, 0, _) => GFX900,
-        (9, 4, _) => GFX942,
-        _ if target.processor.name == "gfx9-4-generic" => GFX942,
-        (9, ..) => GFX950,
-        (10, 1, _) => GFX10_1,
-        (10, ..) => GFX10_3,
-        (11, 0, _) => GFX11_0,
-        (11, ..) => GFX11_5,
-        (12, 0, _) => GFX12_0,
-        _ => GFX12_5,
+    use gcnkit_target::Design::*;
+    match target.processor.design {
+        Gfx6 | Gfx7 | Gfx8 => GFX8,
+        Gfx900 => GFX900,
+        Gfx908 => GFX908,
+        Gfx90a => GFX90A,
+        Gfx942 => GFX942,
+        Gfx950 => GFX950,
+        Gfx101 => GFX10_1,
+        Gfx103 => GFX10_3,
+        Gfx110 => GFX11_0,
+        Gfx115 => GFX11_5,
+        Gfx120 => GFX12_0,
+        Gfx125 => GFX12_5,
     }
 }
 
