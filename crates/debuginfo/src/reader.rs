@@ -114,14 +114,14 @@ impl<'a> Reader<'a> {
     /// An unsigned number of 1, 2, 3, 4 or 8 bytes.
     #[inline]
     pub fn unsigned(&mut self, size: u8) -> Result<u64> {
-        match size {
-            1 => self.u8().map(u64::from),
-            2 => self.u16().map(u64::from),
-            3 => self.array().map(|[a, b, c]| u32::from_le_bytes([a, b, c, 0]).into()),
-            4 => self.u32().map(u64::from),
-            8 => self.u64(),
-            _ => Err(self.error(Problem::Invalid("field size", size.into()))),
+        if !matches!(size, 1..=4 | 8) {
+            return Err(self.error(Problem::Invalid("field size", size.into())));
         }
+        // A whole word and a mask take no branch on the size.
+        let word = self.rest().first_chunk().map(|&word| u64::from_le_bytes(word));
+        let bytes = self.bytes(size.into())?;
+        let bytewise = || bytes.iter().rfold(0, |value, &byte| value << 8 | u64::from(byte));
+        Ok(word.map_or_else(bytewise, |word| word & u64::MAX >> (64 - 8 * size)))
     }
 
     /// A signed number of 1, 2, 3, 4 or 8 bytes.

@@ -146,7 +146,7 @@ impl<'c> Evaluator<'c> {
     fn execute(&mut self, expression: &Expression, operation: &Operation) -> Result<bool> {
         let (opcode, [first, _]) = (operation.opcode, operation.operands);
         match opcode {
-            Opcode::LIT | Opcode(0x08..=0x11) => self.push_value(Number::generic(first)),
+            Opcode::LIT | Opcode(0x08..=0x11) => self.push_generic(first),
             Opcode::DUP => self.pick(0)?,
             Opcode::OVER => self.pick(1)?,
             Opcode::PICK => self.pick(first as usize)?,
@@ -166,7 +166,7 @@ impl<'c> Evaluator<'c> {
                         .ok_or_else(not_integral)
                 };
                 self.replace_top(
-                    |number| number.binary(Opcode::PLUS, addend(number.base)?),
+                    |number| number.binary(Opcode::PLUS, &addend(number.base)?),
                     |value| value.binary(Opcode::PLUS, &addend(value.base())?.into(), false),
                 )?;
             }
@@ -200,7 +200,7 @@ impl<'c> Evaluator<'c> {
             && let (Some(left), Some(right)) = (left.as_number(), right.as_number())
             && left.base == right.base
         {
-            *left = left.binary(opcode, *right)?;
+            left.binary(opcode, right)?;
             self.stack.truncate(self.stack.len() - 1);
             return Ok(());
         }

@@ -49,11 +49,11 @@ impl Evaluator<'_> {
     #[inline(always)]
     pub(super) fn replace_top(
         &mut self,
-        known: impl FnOnce(Number) -> Result<Number>,
+        known: impl FnOnce(&mut Number) -> Result<()>,
         other: impl FnOnce(Value) -> Result<Value>,
     ) -> Result<()> {
         match self.entries().last_mut().and_then(Entry::as_number) {
-            Some(number) => *number = known(*number)?,
+            Some(number) => known(number)?,
             None => {
                 let value = other(self.pop_value()?)?;
                 self.push_value(value);
@@ -65,6 +65,15 @@ impl Evaluator<'_> {
     #[inline(always)]
     pub(super) fn push_value(&mut self, value: impl Into<Value>) {
         self.stack.push(Entry::Value(value.into()));
+    }
+
+    /// Pushes a constant and then changes it, which saves building the entry and copying it.
+    #[inline(always)]
+    pub(super) fn push_generic(&mut self, value: u64) {
+        self.stack.push(const { Entry::Value(Value::Known(Number::generic(0))) });
+        if let Some(Entry::Value(Value::Known(number))) = self.stack.last_mut() {
+            *number = Number::generic(value);
+        }
     }
 
     #[inline]

@@ -74,7 +74,7 @@ pub enum Value {
 impl Number {
     /// A number of the generic type.
     #[inline]
-    pub fn generic(value: u64) -> Self {
+    pub const fn generic(value: u64) -> Self {
         Self { base: BaseType::GENERIC, halves: [value, 0] }
     }
 
@@ -142,23 +142,31 @@ impl Number {
         number.real().map(|_| number)
     }
 
-    /// The same quantity in the type `base`.
-    #[inline]
-    pub(super) fn convert(self, base: BaseType) -> Result<Self> {
-        let widened = if self.base.kind == Signed { self.signed() as u128 } else { self.bits() };
-        match (self.base.is_integer(), base.is_integer()) {
-            (true, true) => Ok(Self::new(base, widened)),
-            (true, false) if self.base.kind == Signed => {
-                Self::from_real(base, self.signed() as f64)
-            }
-            (true, false) => Self::from_real(base, widened as f64),
-            (false, true) => Ok(Self::new(base, self.real()? as i128 as u128)),
-            (false, false) => Self::from_real(base, self.real()?),
+    /// Becomes the same quantity in the type `base`.
+    // Arithmetic is done in place, since copying a number that was just written stalls the processor.
+    #[inline(always)]
+    pub(super) fn convert(&mut self, base: BaseType) -> Result<()> {
+        if !self.base.is_integer() || !base.is_integer() {
+            return self.real_convert(base);
         }
+        let widened = if self.base.kind == Signed { self.signed() as u128 } else { self.bits() };
+        *self = Self::new(base, widened);
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn real_convert(&mut self, base: BaseType) -> Result<()> {
+        *self = match self.base.kind {
+            Signed => Self::from_real(base, self.signed() as f64)?,
+            Generic | Unsigned => Self::from_real(base, self.bits() as f64)?,
+            _ if base.is_integer() => Self::new(base, self.real()? as i128 as u128),
+            _ => Self::from_real(base, self.real()?)?,
+        };
+        Ok(())
     }
 
     #[inline]
-    pub(super) fn unary(self, opcode: Opcode) -> Result<Self> {
+    pub(super) fn unary(&mut self, opcode: Opcode) -> Result<()> {
         let sign_bit = 1 << (self.base.bits() - 1);
         let bits = match (opcode, self.base.is_integer()) {
             (Opcode::NOT, true) => !self.bits(),
@@ -169,12 +177,13 @@ impl Number {
             (Opcode::ABS, false) => self.bits() & !sign_bit,
             _ => return Err(not_integral()),
         };
-        Ok(Self::new(self.base, bits))
+        *self = Self::new(self.base, bits);
+        Ok(())
     }
 
-    /// `self opcode other`, in the type of `self`.
+    /// Becomes `self opcode other`, in its own type.
     #[inline(always)]
-    pub(super) fn binary(self, opcode: Opcode, other: Self) -> Result<Self> {
+    pub(super) fn binary(&mut self, opcode: Opcode, other: &Self) -> Result<()> {
         if !self.base.is_integer() || !other.base.is_integer() {
             return self.real_binary(opcode, other);
         }
@@ -197,37 +206,39 @@ impl Number {
             Opcode::DIV => self.signed().wrapping_div(other.signed()) as u128,
             Opcode::MOD if kind == Signed => self.signed().wrapping_rem(other.signed()) as u128,
             Opcode::MOD => a % b,
-            _ if kind == Unsigned => return Ok(Self::truth(opcode, Some(a.cmp(&b)))),
-            _ => return Ok(Self::truth(opcode, Some(self.signed().cmp(&other.signed())))),
+            _ => {
+                let order =
+                    if kind == Unsigned { a.cmp(&b) } else { self.signed().cmp(&other.signed()) };
+                *self = Self::truth(opcode, Some(order));
+                return Ok(());
+            }
         };
-        Ok(Self::new(self.base, bits))
+        self.halves = Self::new(self.base, bits).halves;
+        Ok(())
     }
 
-    fn real_binary(self, opcode: Opcode, other: Self) -> Result<Self> {
+    #[inline(never)]
+    fn real_binary(&mut self, opcode: Opcode, other: &Self) -> Result<()> {
         if self.base.is_integer() || other.base.is_integer() {
             return Err(not_integral());
         }
         let (a, b) = (self.real()?, other.real()?);
-        match opcode {
-            Opcode::PLUS => Self::from_real(self.base, a + b),
-            Opcode::MINUS => Self::from_real(self.base, a - b),
-            Opcode::MUL => Self::from_real(self.base, a * b),
-            Opcode::DIV => Self::from_real(self.base, a / b),
-            _ if is_comparison(opcode) => Ok(Self::truth(opcode, a.partial_cmp(&b))),
-            _ => Err(not_integral()),
-        }
+        *self = match opcode {
+            Opcode::PLUS => Self::from_real(self.base, a + b)?,
+            Opcode::MINUS => Self::from_real(self.base, a - b)?,
+            Opcode::MUL => Self::from_real(self.base, a * b)?,
+            Opcode::DIV => Self::from_real(self.base, a / b)?,
+            _ if is_comparison(opcode) => Self::truth(opcode, a.partial_cmp(&b)),
+            _ => return Err(not_integral()),
+        };
+        Ok(())
     }
 
     fn truth(comparison: Opcode, order: Option<Ordering>) -> Self {
-        let holds = order.map_or(comparison == Opcode::NE, |order| match comparison {
-            Opcode::EQ => order.is_eq(),
-            Opcode::NE => order.is_ne(),
-            Opcode::LT => order.is_lt(),
-            Opcode::LE => order.is_le(),
-            Opcode::GT => order.is_gt(),
-            _ => order.is_ge(),
-        });
-        Self::generic(holds.into())
+        // For `eq` to `ne`, a bit for each of less, equal, greater and unordered. A table costs no branch.
+        const HOLDS_IF: [u8; 6] = [0b0010, 0b0110, 0b0100, 0b0011, 0b0001, 0b1101];
+        let row = HOLDS_IF.get(usize::from(comparison.0.wrapping_sub(Opcode::EQ.0))).unwrap_or(&0);
+        Self::generic((row >> order.map_or(3, |order| order as i8 + 1) & 1).into())
     }
 }
 
@@ -286,6 +297,11 @@ impl Value {
         }
     }
 
+    fn changed(&self, change: impl FnOnce(&mut Number) -> Result<()>) -> Result<Self> {
+        let mut number = self.number()?;
+        change(&mut number).map(|()| Self::Known(number))
+    }
+
     pub(super) fn term(&self) -> Result<Term> {
         match self {
             Self::Unknown(_, term) => Ok(term.clone()),
@@ -305,7 +321,7 @@ impl Value {
                 *base,
                 Term::atom(format_args!("{}({term})", opcode.name()), term.bits())?,
             )),
-            _ => self.number()?.unary(opcode).map(Self::Known),
+            _ => self.changed(|number| number.unary(opcode)),
         }
     }
 
@@ -322,8 +338,8 @@ impl Value {
                 false,
             );
         }
-        if let (Self::Known(a), Self::Known(b)) = (self, other) {
-            return a.binary(opcode, *b).map(Self::Known);
+        if let (Self::Known(_), Self::Known(other)) = (self, other) {
+            return self.changed(|number| number.binary(opcode, other));
         }
         let sign = SIGNS.iter().find(|row| row.0 == opcode).map_or("?", |row| row.1);
         let base = if is_comparison(opcode) { BaseType::GENERIC } else { a };
@@ -338,7 +354,7 @@ impl Value {
                 Ok(Self::Unknown(base, Term::atom(format_args!("{base}({term})"), base.bits())?))
             }
             Self::Unknown(_, term) => Ok(Self::Unknown(base, term.truncated(base.bits())?)),
-            _ => self.number()?.convert(base).map(Self::Known),
+            _ => self.changed(|number| number.convert(base)),
         }
     }
 

@@ -17,6 +17,8 @@ pub use builder::Builder;
 pub use opcode::{Opcode, Operand};
 pub use text::{SyntaxError, assemble, hex_bytes};
 
+use opcode::Layout;
+
 use crate::{Problem, Reader, Register, Result};
 
 /// How deeply `DW_OP_entry_value` may nest.
@@ -104,7 +106,7 @@ impl<'a> Expression<'a> {
     pub fn operation_at(&self, offset: usize) -> Result<Operation<'a>> {
         // Most operations are one byte.
         if let Some(&byte) = self.bytes.get(offset)
-            && let Some((opcode, [])) = Opcode::resolve(byte.into())
+            && let Some(Layout { opcode, operands: [None, _], .. }) = Opcode::resolve(byte.into())
         {
             let operands = [opcode.member(byte), 0];
             return Ok(Operation { opcode, operands, block: &[], offset, end: offset + 1 });
@@ -117,10 +119,10 @@ impl<'a> Expression<'a> {
     fn decode(&self, mut reader: Reader<'a>) -> Result<Operation<'a>> {
         let offset = reader.offset() as usize;
         let byte = reader.u8()?;
-        let (opcode, kinds) = if byte == Opcode::USER_PREFIX {
+        let Layout { opcode, operands: kinds, .. } = if byte == Opcode::USER_PREFIX {
             let number = reader.uleb()?;
             Opcode::resolve(0x100 + number.min(0xff) as usize)
-                .filter(|(opcode, _)| self.encoding.provisional || !opcode.is_provisional())
+                .filter(|layout| self.encoding.provisional || !layout.opcode.is_provisional())
                 .ok_or_else(|| {
                     reader.error(Problem::Unknown("DW_OP_LLVM_user operation", number))
                 })?
@@ -129,12 +131,12 @@ impl<'a> Expression<'a> {
                 .ok_or_else(|| reader.error(Problem::Unknown("operation", byte.into())))?
         };
         let mut block = &[][..];
-        let first = match kinds.first() {
-            Some(&kind) => self.operand(kind, &mut reader, &mut block)?,
+        let first = match kinds[0] {
+            Some(kind) => self.operand(kind, &mut reader, &mut block)?,
             None => 0,
         };
-        let operands = match kinds.get(1) {
-            Some(&kind) => [first, self.operand(kind, &mut reader, &mut block)?],
+        let operands = match kinds[1] {
+            Some(kind) => [first, self.operand(kind, &mut reader, &mut block)?],
             None if opcode.is_family() => [opcode.member(byte), first],
             None => [first, 0],
         };

@@ -171,12 +171,26 @@ const LEGACY: [(u8, Opcode); 11] = [
     (0xec, Opcode::SELECT_BIT_PIECE),
 ];
 
-/// The row of every opcode, family member and legacy opcode.
-static BY_NUMBER: [Option<&Row>; 0x180] = {
+/// What decoding needs of a row, with no pointer to follow.
+#[derive(Clone, Copy)]
+pub(super) struct Layout {
+    pub opcode: Opcode,
+    pub operands: [Option<Operand>; 2],
+    row: u8,
+}
+
+/// The layout of every opcode, family member and legacy opcode.
+static BY_NUMBER: [Option<Layout>; 0x180] = {
     let mut table = [None; 0x180];
     let mut index = 0;
     while index < ROWS.len() {
-        table[ROWS[index].0.0 as usize] = Some(&ROWS[index]);
+        let (opcode, _, kinds) = ROWS[index];
+        let operands = match *kinds {
+            [] => [None; 2],
+            [only] => [Some(only), None],
+            [first, second, ..] => [Some(first), Some(second)],
+        };
+        table[opcode.0 as usize] = Some(Layout { opcode, operands, row: index as u8 });
         index += 1;
     }
     index = 0;
@@ -199,8 +213,8 @@ impl Opcode {
 
     /// The operation that the byte or `0x100 + sub-opcode` stands for, and its operands.
     #[inline]
-    pub(super) fn resolve(number: usize) -> Option<(Self, &'static [Operand])> {
-        BY_NUMBER.get(number)?.map(|&(opcode, _, operands)| (opcode, operands))
+    pub(super) fn resolve(number: usize) -> Option<Layout> {
+        *BY_NUMBER.get(number)?
     }
 
     /// The operation called `name`, in any letter case, without `DW_OP_`.
@@ -210,7 +224,7 @@ impl Opcode {
 
     #[inline]
     fn row(self) -> Option<&'static Row> {
-        *BY_NUMBER.get(usize::from(self.0))?
+        ROWS.get(usize::from(Self::resolve(self.0.into())?.row))
     }
 
     /// The name without `DW_OP_`, and for a family without the number.
