@@ -126,10 +126,7 @@ pub(crate) fn suggest<'a>(
 ) -> Option<String> {
     let word = String::from_utf8_lossy(word.get(..80).unwrap_or(word));
     let most = (word.len() / 4).clamp(1, 3);
-    let scored = candidates
-        .filter(|name| name.len().abs_diff(word.len()) <= most)
-        .map(String::from_utf8_lossy)
-        .map(|name| (strsim::osa_distance(&word, &name), name));
-    let (_, nearest) = scored.min().filter(|(distance, _)| *distance <= most)?;
+    let nearest =
+        gcnkit_output::spelt_like(&word, most, candidates.map(String::from_utf8_lossy)).next()?;
     Some(format!("did you mean '{nearest}'?"))
 }

@@ -6,10 +6,10 @@ use std::path::Path;
 use std::sync::Arc;
 
 use gcnkit_container::{Bytes, Image, Input, Place};
-use gcnkit_output::AtomicFile;
+use gcnkit_output::{AtomicFile, weighted};
 
 use crate::error::{Result, refuse};
-use crate::plan::{bundles, in_parallel};
+use crate::plan::bundles;
 use crate::rope::Rope;
 use crate::{Action, Cause, Error, Outcome, host};
 
@@ -91,11 +91,13 @@ impl Edited {
         if let Some(lost) = expected.next() {
             refuse!("image {} of the input is missing", lost.index);
         }
-        let size = |bundle: &Vec<(Image, _)>| bundle.iter().map(|pair| pair.0.stored_size).sum();
+        let size = |bundle: &&Vec<(Image, _)>| {
+            bundle.iter().fold(0, |size, pair| pair.0.stored_size.saturating_add(size)) as usize
+        };
         let check = |bundle: &Vec<(Image, Option<&Outcome>)>| {
             bundle.iter().try_for_each(|(image, expected)| check_image(image, *expected))
         };
-        in_parallel(&bundles, size, check).map(drop)
+        weighted::try_map(&bundles, size, check).map(drop)
     }
 }
 

@@ -5,10 +5,11 @@ use std::ops::Range;
 use gcnkit_container::Bytes;
 use gcnkit_container::inflate::Method;
 use gcnkit_container::layout::{self, BUNDLE_MAGIC, Entry, Form, Piece};
+use gcnkit_output::weighted;
 
 use crate::compress::{DEFAULT_LEVEL, compress, version_for};
 use crate::error::{Result, refuse};
-use crate::plan::{Outcome, Plan, in_parallel};
+use crate::plan::{Outcome, Plan};
 use crate::rope::Rope;
 use crate::{Action, Edited};
 
@@ -76,8 +77,9 @@ pub fn rewrite(plan: &Plan, pieces: &[Piece], first: usize, alignment: u64) -> R
         (piece, first..next)
     };
     let jobs: Vec<_> = pieces.iter().map(numbered).collect();
-    let size = |job: &(&Piece, _)| job.0.stored.len() as u64;
-    let done = in_parallel(&jobs, size, |(piece, indices)| rewrite_piece(plan, piece, indices))?;
+    let size = |job: &&(&Piece, _)| job.0.stored.len();
+    let done =
+        weighted::try_map(&jobs, size, |(piece, indices)| rewrite_piece(plan, piece, indices))?;
 
     let mut whole =
         Rewritten { contents: Rope::default(), moves: Vec::new(), outcomes: Vec::new() };

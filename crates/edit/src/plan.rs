@@ -214,26 +214,3 @@ pub fn census<'a>(images: impl IntoIterator<Item = &'a Image>) -> Census {
     images.into_iter().for_each(|image| census.add(image));
     census
 }
-
-/// Calls `work` on every item, on all cores if they add up to enough bytes, and keeps their order.
-pub fn in_parallel<T: Sync, R: Send>(
-    items: &[T],
-    size: impl Fn(&T) -> u64,
-    work: impl Fn(&T) -> Result<R> + Sync,
-) -> Result<Vec<R>> {
-    const JOB_BYTES: u64 = 1 << 20;
-    let mut bytes = 0_u64;
-    let ends_job = |item: &T| {
-        bytes = size(item).saturating_add(if bytes < JOB_BYTES { bytes } else { 0 });
-        bytes >= JOB_BYTES
-    };
-    let jobs: Vec<&[T]> = items.split_inclusive(ends_job).collect();
-    let mut results = Vec::with_capacity(items.len());
-    gcnkit_output::ordered::map(
-        jobs,
-        || (),
-        |(), job| job.iter().map(&work).collect::<Result<Vec<R>>>(),
-        |done| done.map(|done| results.extend(done)),
-    )?;
-    Ok(results)
-}

@@ -37,6 +37,11 @@ impl<'a> Function<'a> {
         self.address.saturating_add(self.code.len() as u64)
     }
 
+    /// What following its data flow costs, as the bytes that could be copied in that time.
+    pub fn weight(&self) -> usize {
+        self.code.len().saturating_mul(16)
+    }
+
     /// Every function symbol of `object` that has a size, once for each address, in order.
     ///
     /// Each is read in its [`wave_size`]. Any kernel of the object may be a function's caller.

@@ -109,15 +109,15 @@ impl RegisterSet {
     /// What `instruction` reads and what it writes, implicit operands included.
     pub fn accessed_by(instruction: &Instruction) -> (Self, Self) {
         let (mut reads, mut writes) = (Self::default(), Self::default());
-        for operand in instruction.operands().chain(instruction.implicit_operands()) {
-            let Value::Register(register) = operand.value else { continue };
+        instruction.operands().chain(instruction.implicit_operands()).for_each(|operand| {
+            let Value::Register(register) = operand.value else { return };
             if operand.access != Access::Write {
                 reads.extend(Reg::each(register));
             }
             if operand.access != Access::Read {
                 writes.extend(Reg::each(register));
             }
-        }
+        });
         (reads, writes)
     }
 

@@ -270,10 +270,15 @@ fn add_spills(object: CodeObject<'_>, kernels: &mut [KernelInfo]) -> Result<(), 
     let sections = Sections::new(&object);
     let dwarf = Dwarf::new(&sections);
     let symbolizer = Symbolizer::new(object, &dwarf);
-    for kernel in kernels {
-        let function = functions.get(kernel.name.as_bytes());
-        kernel.spills =
-            function.map(|function| Box::new(Spills::find(kernel, function, &symbolizer)));
-    }
+    let pairs = kernels
+        .iter_mut()
+        .filter_map(|kernel| Some((functions.get(kernel.name.as_bytes())?, kernel)));
+    gcnkit_output::weighted::map(
+        pairs,
+        |pair| pair.0.weight(),
+        |(function, kernel)| {
+            kernel.spills = Some(Box::new(Spills::find(kernel, function, &symbolizer)));
+        },
+    );
     Ok(())
 }

@@ -4,7 +4,7 @@ use crate::instruction::Instruction;
 use crate::operand::source::{self, Source};
 use crate::operand::{self, Kind, constant, export};
 use crate::register::Register;
-use crate::table::{Form, Role, Slot, counts, flag, implicit, model, traits};
+use crate::table::{Form, Role, Slot, Suffix, counts, flag, implicit, model, traits};
 
 /// The broad kind of an instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -183,15 +183,31 @@ impl Instruction {
 
     /// The operands that its text shows, in order. `off` is none, and a list of addresses several.
     pub fn operands(&self) -> impl Iterator<Item = Operand> + '_ {
-        self.forms().flat_map(move |form| {
-            form.shape().operands().flat_map(move |slot| {
-                let is_image =
-                    matches!(slot.kind, Kind::ImageData | Kind::ImageAddress | Kind::RayAddress);
-                let list = is_image.then(|| self.image_registers(slot)).into_iter().flatten();
-                let values =
-                    list.map(Value::Register).chain(self.value(slot).filter(|_| !is_image));
-                values.map(move |value| self.operand(form, slot, value))
-            })
+        // Written out, since nested `flat_map`s are slow to step through.
+        let (mut form, mut second) = (self.form, self.second);
+        let mut slots = form.shape().operands();
+        let mut list: Option<(&Slot, _)> = None;
+        std::iter::from_fn(move || {
+            loop {
+                if let Some((slot, registers)) = &mut list {
+                    match Iterator::next(registers) {
+                        Some(next) => {
+                            return Some(self.operand(form, slot, Value::Register(next)));
+                        }
+                        None => list = None,
+                    }
+                }
+                let Some(slot) = slots.next() else {
+                    form = second.take()?;
+                    slots = form.shape().operands();
+                    continue;
+                };
+                if matches!(slot.kind, Kind::ImageData | Kind::ImageAddress | Kind::RayAddress) {
+                    list = Some((slot, self.image_registers(slot)));
+                } else if let Some(value) = self.value(slot) {
+                    return Some(self.operand(form, slot, value));
+                }
+            }
         })
     }
 
@@ -337,10 +353,15 @@ impl Instruction {
         const PRESERVE: u64 = 2;
         let shape = self.form.shape();
         let value = |name| shape.value(name, self.word);
-        let keeps_bits = value("dst_unused") == PRESERVE && value("dst_sel") != DWORD;
-        let writes_all_lanes =
-            value("row_mask") & value("bank_mask") == 15 && value("bound_ctrl") == 1;
         slot.is(flag::VECTOR)
-            && (keeps_bits || shape.slot("row_mask").is_some() && !writes_all_lanes)
+            && match shape.suffix {
+                Suffix::E32 | Suffix::E64 => false,
+                Suffix::Sdwa => value("dst_unused") == PRESERVE && value("dst_sel") != DWORD,
+                Suffix::Dpp | Suffix::E64Dpp => {
+                    let writes_all_lanes =
+                        value("row_mask") & value("bank_mask") == 15 && value("bound_ctrl") == 1;
+                    shape.slot("row_mask").is_some() && !writes_all_lanes
+                }
+            }
     }
 }

@@ -77,9 +77,7 @@ impl Isa {
         let is_here = |known: &&str| {
             Mnemonic::find(known.as_bytes()).is_some_and(|m| m.forms(self).next().is_some())
         };
-        let near = known.filter(|known| known.len().abs_diff(stem.len()) <= 2).filter(is_here);
-        let best = near.map(|known| (strsim::osa_distance(known, stem), known)).min();
-        best.filter(|best| best.0 <= 2).map(|best| best.1)
+        gcnkit_output::spelt_like(stem, 2, known).find(is_here)
     }
 
     fn describe(self, slot: &Slot) -> String {

@@ -38,7 +38,6 @@ mod liveness;
 mod load;
 mod merge;
 mod options;
-mod parallel;
 mod record;
 mod relocate;
 mod scan;

@@ -4,6 +4,7 @@
 //! archives matters only when several define a symbol.
 
 use gcnkit_object::{CodeObject, Symbol, elf};
+use gcnkit_output::weighted;
 use object::LittleEndian as LE;
 use object::read::archive::ArchiveFile;
 use object::read::elf::Dyn;
@@ -12,7 +13,7 @@ use rustc_hash::FxHashSet;
 use crate::error::{demangled, text};
 use crate::input::{File, InputSection, parse_header};
 use crate::symbols::{Definition, GlobalId, Symbols};
-use crate::{Error, Errors, Input, Options, SymbolValue, parallel};
+use crate::{Error, Errors, Input, Options, SymbolValue};
 
 /// A linked code object that symbols are imported from.
 pub(crate) struct Library<'a> {
@@ -84,7 +85,7 @@ pub(crate) fn load<'a>(
         loader.require(name)?;
     }
     let weight = |source: &Source<'_>| source.data.len();
-    parallel::pipe(sources, weight, |source| read(&source, options), |unit| loader.add(unit))?;
+    weighted::pipe(sources, weight, |source| read(&source, options), |unit| loader.add(unit))?;
     for (_, value) in &options.definitions {
         if let SymbolValue::Alias(name) = value {
             loader.require(name)?;
@@ -94,7 +95,7 @@ pub(crate) fn load<'a>(
         loader.require(&options.entry)?;
     }
     let weight = |file: &&mut File<'a>| file.object.data().len();
-    let read = parallel::map(&mut loader.loaded.files, weight, |file| file.read_sections(options));
+    let read = weighted::map(&mut loader.loaded.files, weight, |file| file.read_sections(options));
     loader.errors.extend(read.into_iter().filter_map(Result::err));
     Errors::check(std::mem::take(&mut loader.errors))?;
     loader.allocate_common_symbols()?;

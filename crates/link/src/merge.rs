@@ -8,11 +8,12 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
 use gcnkit_object::elf;
+use gcnkit_output::weighted;
 use hashbrown::HashTable;
 use hashbrown::hash_table::Entry;
 
+use crate::Error;
 use crate::input::InputSection;
-use crate::{Error, parallel};
 
 const SHARDS: usize = 32;
 
@@ -124,16 +125,12 @@ pub(crate) struct Merged {
 /// Merges the live pieces of `sections`, each aligned to `align`, and tells them where they went.
 pub(crate) fn merge(sections: &[&InputSection<'_>], align: u64) -> Result<Merged, Error> {
     let count: usize = sections.iter().map(|section| section.pieces.len()).sum();
-    let threads = if count < PARALLEL_PIECES {
-        1
-    } else {
-        std::thread::available_parallelism().map_or(1, usize::from)
-    };
+    let threads = if count < PARALLEL_PIECES { 1 } else { gcnkit_output::ordered::cores() };
     let share = SHARDS.div_ceil(threads);
     let work =
         |first: usize| deduplicate(sections, first..SHARDS.min(first + share), align as usize);
     let mut merged = Merged { runs: Vec::new(), size: 0 };
-    for shards in parallel::map((0..SHARDS).step_by(share), |_| usize::MAX, work) {
+    for shards in weighted::map((0..SHARDS).step_by(share), |_| usize::MAX, work) {
         for Shard { bytes, .. } in shards.ok_or(TOO_LARGE)? {
             let start =
                 if bytes.is_empty() { merged.size } else { merged.size.next_multiple_of(align) };

@@ -1,12 +1,13 @@
 //! Finds the references that need a GOT slot or the loader's help, and those that can't be met.
 
 use gcnkit_object::{Base, Field, RelocationKind, elf};
+use gcnkit_output::weighted;
 use rustc_hash::FxHashSet;
 
 use crate::error::demangled;
 use crate::input::{Fixup, InputSection, State};
 use crate::symbols::{Definition, GlobalId, Subject};
-use crate::{Binding, Error, Errors, Linked, parallel};
+use crate::{Binding, Error, Errors, Linked};
 
 /// Who fills in a place in a loaded section.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -48,7 +49,7 @@ impl<'a> Linked<'a> {
         let weight = |&index: &u32| self.files[index as usize].object.data().len() / 4;
         let (mut errors, mut reported) = (Vec::new(), FxHashSet::default());
         for findings in
-            parallel::map(0..self.files.len() as u32, weight, |file| self.scan_file(file))
+            weighted::map(0..self.files.len() as u32, weight, |file| self.scan_file(file))
         {
             self.references.got.extend(findings.references.got);
             self.references.dynamic.extend(findings.references.dynamic);

@@ -5,13 +5,17 @@ use std::io::{self, Read, Write};
 
 use gcnkit_object::elf;
 use gcnkit_output::ordered::{self, Buffers};
+use gcnkit_output::weighted;
 
 use crate::record::Record;
 use crate::sections::{Chunk, Content, OutputSection};
-use crate::{Compression, Error, Errors, Linked, parallel};
+use crate::{Compression, Error, Errors, Linked};
 
 /// About how many bytes are rendered at a time: few enough to stay in the cache until written.
 const RUN_SIZE: u64 = 256 << 10;
+
+/// A header can claim any size or alignment, and would otherwise fill the disk with zeros.
+const MOST_ZEROS: u64 = 1 << 30;
 
 /// A chunk and its offset in what is being written.
 type Placed<'c> = (u64, &'c Chunk);
@@ -32,7 +36,28 @@ impl Linked<'_> {
         self.stream(&chunks, out)
     }
 
+    fn contents<'c>(&'c self, chunk: &'c Chunk) -> &'c [u8] {
+        match chunk.content {
+            Content::Bytes(ref bytes) => bytes,
+            Content::Input { file, section } => {
+                &self.files[file as usize].sections[section as usize].data
+            }
+        }
+    }
+
+    fn check_zeros(&self, chunks: &[Placed<'_>]) -> Result<(), Error> {
+        let Some((&(last_start, _), earlier)) = chunks.split_last() else { return Ok(()) };
+        let filled: u64 = earlier.iter().map(|(_, chunk)| self.contents(chunk).len() as u64).sum();
+        match last_start.saturating_sub(filled) {
+            ..=MOST_ZEROS => Ok(()),
+            _ => Err(Error::Limit(
+                "padding, and uninitialised data that can't be left out of the file, would exceed the limit of 1 GiB",
+            )),
+        }
+    }
+
     fn stream(&self, chunks: &[Placed<'_>], out: &mut dyn Write) -> Result<(), Errors> {
+        self.check_zeros(chunks)?;
         let (mut errors, mut written) = (Vec::new(), 0);
         let buffers = Buffers::default();
         let runs: Vec<_> =
@@ -62,13 +87,10 @@ impl Linked<'_> {
         for &(offset, chunk) in run {
             let start = (offset - run[0].0) as usize;
             out.resize(start, 0);
-            match chunk.content {
-                Content::Bytes(ref bytes) => out.extend_from_slice(bytes),
-                Content::Input { file, section } => {
-                    let section = &self.files[file as usize].sections[section as usize];
-                    out.extend_from_slice(&section.data);
-                    errors.extend(self.relocate(file, section, &mut out[start..]).err());
-                }
+            out.extend_from_slice(self.contents(chunk));
+            if let Content::Input { file, section } = chunk.content {
+                let section = &self.files[file as usize].sections[section as usize];
+                errors.extend(self.relocate(file, section, &mut out[start..]).err());
             }
         }
         errors
@@ -84,7 +106,7 @@ impl Linked<'_> {
             Ok((index, self.compress(section, method)?))
         };
         for result in
-            parallel::map(debug, |(_, section)| section.file_size() as usize * 16, compress)
+            weighted::map(debug, |(_, section)| section.file_size() as usize * 16, compress)
         {
             let (index, bytes) = result.map_err(|errors: Errors| errors)?;
             let section = &mut self.sections[index];

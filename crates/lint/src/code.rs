@@ -1,5 +1,6 @@
 //! One function as the rules see it, and data flow over it.
 
+use std::cell::Cell;
 use std::collections::BTreeSet;
 
 use gcnkit_flow::{Graph, RegisterSet};
@@ -24,6 +25,8 @@ pub struct Code<'c> {
     pub writes: RegisterSet,
     /// Every register that it reads.
     pub reads: RegisterSet,
+    /// What a rule had to leave out.
+    pub gap: Cell<Option<&'static str>>,
 }
 
 /// What a forward analysis knows at one point.
@@ -49,7 +52,8 @@ impl<'c> Code<'c> {
         if traits & SWITCHES_BANKS != 0 {
             return Err("it switches banks of VGPRs");
         }
-        Ok(Self { program, unit, graph, ops, tables: &digests.tables, traits, reads, writes })
+        let (tables, gap) = (&digests.tables, Cell::default());
+        Ok(Self { program, unit, graph, ops, tables, traits, reads, writes, gap })
     }
 
     pub fn processor(&self) -> &'static Processor {

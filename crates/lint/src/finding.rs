@@ -16,9 +16,11 @@ pub struct Report {
     pub functions: usize,
     /// Those of them that could not be.
     pub unchecked: Vec<Unchecked>,
+    /// Those in which a rule reached a limit.
+    pub partly_checked: Vec<Unchecked>,
 }
 
-/// A function whose code can't be followed.
+/// A function whose code can't be followed, or not all the way.
 #[derive(Clone, Debug)]
 pub struct Unchecked {
     /// Its mangled name.

@@ -42,9 +42,6 @@ use code::Code;
 use op::Digests;
 use units::{Program, Unit};
 
-/// Functions are handed to a thread until they have this many bytes.
-const JOB_BYTES: usize = 128 << 10;
-
 /// What to check.
 #[derive(Clone, Copy, Default)]
 pub struct Options<'a> {
@@ -66,12 +63,13 @@ pub fn lint(bytes: &[u8], options: &Options<'_>) -> Result<Report, Error> {
 
     let mut report = Report { functions: units.len(), ..Report::default() };
     let Ok(()) = gcnkit_output::ordered::map(
-        jobs(&units),
+        gcnkit_output::weighted::jobs(units, |unit| unit.function.weight()),
         || Digests::new(program.target),
-        |digests, units| check_all(&program, units, digests),
+        |digests, units| check_all(&program, &units, digests),
         |part: Report| {
             report.findings.extend(part.findings);
             report.unchecked.extend(part.unchecked);
+            report.partly_checked.extend(part.partly_checked);
             Ok::<(), Infallible>(())
         },
     );
@@ -81,23 +79,16 @@ pub fn lint(bytes: &[u8], options: &Options<'_>) -> Result<Report, Error> {
     Ok(report)
 }
 
-fn jobs<'u, 'a>(units: &'u [&'u Unit<'a>]) -> Vec<&'u [&'u Unit<'a>]> {
-    let mut bytes = 0;
-    let is_last = |unit: &&Unit<'_>| {
-        bytes += unit.function.code.len();
-        let is_full = bytes >= JOB_BYTES;
-        bytes = if is_full { 0 } else { bytes };
-        is_full
-    };
-    units.split_inclusive(is_last).collect()
-}
-
 fn check_all(program: &Program<'_>, units: &[&Unit<'_>], digests: &mut Digests) -> Report {
     let mut report = Report::default();
     for unit in units {
+        let left_out = |why| Unchecked { function: unit.name(), why };
         match Code::new(program, unit, digests) {
-            Ok(code) => report.findings.extend(rules::check(&code)),
-            Err(why) => report.unchecked.push(Unchecked { function: unit.name(), why }),
+            Ok(code) => {
+                report.findings.extend(rules::check(&code));
+                report.partly_checked.extend(code.gap.get().map(left_out));
+            }
+            Err(why) => report.unchecked.push(left_out(why)),
         }
     }
     report

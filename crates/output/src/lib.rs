@@ -14,7 +14,10 @@
 
 mod atomic;
 pub mod ordered;
+mod spelling;
 mod text;
+pub mod weighted;
 
 pub use atomic::{AtomicFile, write_file};
+pub use spelling::spelt_like;
 pub use text::Text;

@@ -6,11 +6,18 @@
 
 use std::collections::VecDeque;
 use std::io::{self, Write};
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Condvar, LazyLock, Mutex, MutexGuard, PoisonError};
 use std::thread;
 
 /// Finished results that may wait for an earlier one, for each thread.
 const RESULTS_PER_THREAD: usize = 4;
+
+/// How many threads can run at once. Finding out reads several files, so it is done once.
+pub fn cores() -> usize {
+    static CORES: LazyLock<usize> =
+        LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
+    *CORES
+}
 
 /// Calls `work` on every job in parallel, and `receive` on each result in the order of the jobs.
 /// The first error from `receive` ends the run.
@@ -24,8 +31,7 @@ pub fn map<J: Send, S, R: Send, E>(
 ) -> Result<(), E> {
     let mut rest = jobs.into_iter().fuse();
     let head: Vec<J> = rest.by_ref().take(2).collect();
-    let threads =
-        if head.len() < 2 { 1 } else { thread::available_parallelism().map_or(1, usize::from) };
+    let threads = if head.len() < 2 { 1 } else { cores() };
     let mut jobs = head.into_iter().chain(rest);
     let mut state = new_state();
     if threads == 1 {

@@ -207,7 +207,10 @@ pub(crate) fn describe_fat_binary(region: &Region) -> Result<Vec<Piece>, Error> 
 /// What follows the zeros at `start`.
 fn after_padding(region: &Region, start: u64) -> Result<Region, Error> {
     let rest = region.rest("the bundle's end", start)?;
-    rest.rest("the padding", rest.bytes.iter().take_while(|&&byte| byte == 0).count() as u64)
+    let blocks =
+        32 * rest.bytes.as_chunks().0.iter().take_while(|&block| *block == [0; 32]).count();
+    let zeros = blocks + rest.bytes[blocks..].iter().take_while(|&&byte| byte == 0).count();
+    rest.rest("the padding", zeros as u64)
 }
 
 /// Gathers the entries of one bundle, keeping them in order with whatever else turns up.

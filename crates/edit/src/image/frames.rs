@@ -2,8 +2,9 @@
 
 use gcnkit_debuginfo::cfi::{Fde, FrameTable};
 use gcnkit_debuginfo::{SectionId, Sections};
-use gcnkit_flow::{Frames, Function, cfi};
+use gcnkit_flow::{Frames, Function, Undecided, cfi};
 use gcnkit_object::{RelocationKind, elf};
+use gcnkit_output::weighted;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::elf::{Draft, Rela};
@@ -44,17 +45,18 @@ pub fn add(draft: &mut Draft, keeps_given: bool) -> Result<Vec<String>> {
         }
     }
     let (mut derived, mut undecided) = (Vec::new(), Vec::new());
-    for function in Function::all(&object)? {
-        let Function { section, address: start, .. } = function;
-        if has_rules.contains(&(section, start)) {
-            continue;
-        }
-        match Frames::derive(&function) {
-            Ok(rules) => {
-                let (size, instructions) =
-                    (function.code.len() as u64, cfi::instructions(&function, &rules));
-                derived.push(Frame { section, start, size, cie: CIE, instructions });
-            }
+    let mut lacking = Function::all(&object)?;
+    lacking.retain(|function| !has_rules.contains(&(function.section, function.address)));
+    let derive = |function: &Function| {
+        let instructions = cfi::instructions(function, &Frames::derive(function)?);
+        let (Function { section, address: start, .. }, size) =
+            (*function, function.code.len() as u64);
+        Ok::<_, Undecided>(Frame { section, start, size, cie: CIE, instructions })
+    };
+    let frames_of = weighted::map(&lacking, |function| function.weight(), derive);
+    for (function, frame) in lacking.iter().zip(frames_of) {
+        match frame {
+            Ok(frame) => derived.push(frame),
             Err(why) => undecided.push(format!("{} ({why})", function.name.escape_ascii())),
         }
     }

@@ -27,9 +27,12 @@ pub fn look_back<S: Copy + Eq + std::hash::Hash>(
         let steps = code.graph.blocks[block].steps.start..end;
         // What a callee ran before it came back is not known.
         if steps.rev().all(|earlier| !code.ops[earlier].is(CALL) && visit(&mut state, earlier)) {
-            for &before in code.graph.predecessors(block).iter().take(MOST_BLOCKS) {
-                if seen.len() < MOST_BLOCKS && seen.insert((before, state)) {
+            for &before in code.graph.predecessors(block) {
+                if seen.insert((before, state)) {
                     paths.push((before, code.graph.blocks[before].steps.end, state));
+                }
+                if seen.len() > MOST_BLOCKS {
+                    return code.gap.set(Some("hazards were sought only 256 basic blocks back"));
                 }
             }
         }

@@ -99,13 +99,11 @@ impl Printer {
 
     pub fn print(&mut self, out: &mut Stream, origin: &Origin, report: Report) -> io::Result<()> {
         self.functions += report.functions - report.unchecked.len();
-        for one in &report.unchecked {
-            self.pass_over(format_args!(
-                "{} in {}: {}",
-                demangle(&one.function),
-                origin.title,
-                one.why
-            ));
+        let gaps = [("not checked", &report.unchecked), ("partly checked", &report.partly_checked)];
+        for (how, gaps) in gaps {
+            self.passed_over.extend(gaps.iter().map(|gap| {
+                format!("{how}: {} in {}: {}", demangle(&gap.function), origin.title, gap.why)
+            }));
         }
         for finding in &report.findings {
             *self.by_rule.entry(finding.rule.name).or_default() += 1;
