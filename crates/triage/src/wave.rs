@@ -53,8 +53,13 @@ impl Words {
     /// Sets a dword of a list.
     pub(crate) fn set(&mut self, index: usize, word: u32) {
         if let Self::Listed(words) = self {
-            words.resize(words.len().max(index + 1), None);
-            words[index] = Some(word);
+            match words.get_mut(index) {
+                Some(known) => *known = Some(word),
+                None => {
+                    words.resize(index, None);
+                    words.push(Some(word));
+                }
+            }
         }
     }
 

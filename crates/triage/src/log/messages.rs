@@ -41,6 +41,11 @@ impl Reader {
         found.is_some()
     }
 
+    /// Counts a line that says nothing about a fault.
+    pub fn pass_line(&mut self) {
+        self.lines_left = self.lines_left.saturating_sub(1);
+    }
+
     fn read_launch(&mut self, line: &str, is_fault: bool) {
         let name = match is_fault {
             true => pattern!(r"kernel: (.*)\]|kernel: (.+)", in line, with "kernel: "),

@@ -15,11 +15,13 @@ macro_rules! pattern {
 
 mod meaning;
 mod messages;
+mod prefix;
 mod waves;
 
 use std::collections::BTreeMap;
 
 use crate::Crash;
+use prefix::{Prefixes, Process};
 
 /// The state of reading one process's lines.
 #[derive(Default)]
@@ -38,14 +40,19 @@ pub fn read(bytes: &[u8], label: Option<&str>) -> Crash {
     if text.contains('\u{a0}') {
         text = text.replace('\u{a0}', " ").into();
     }
-    let mut streams: BTreeMap<Option<(&str, &str)>, Stream> = BTreeMap::new();
-    for line in text.split(['\n', '\r']).filter(|line| !line.is_empty()) {
-        let (rank, rest) = split_prefix(line);
+    let mut streams: BTreeMap<Option<Process>, Stream> = BTreeMap::new();
+    let mut prefixes = Prefixes::default();
+    for line in lines(&text) {
+        let (process, rest) = prefixes.split(line);
+        if is_numbers(rest) {
+            let stream = streams.entry(process).or_default();
+            stream.messages.pass_line();
+            stream.waves.read_numbers(rest);
+            continue;
+        }
         // The driver's lines about several GPUs interleave too.
         let gpu = pattern!(r"amdgpu [0-9a-f]{4}:[0-9a-f:.]{7}", in rest, with "amdgpu ");
-        let source = gpu
-            .and_then(|gpu| Some(("", gpu.get(0)?.as_str())))
-            .or(rank.map(|rank| ("rank ", rank)));
+        let source = gpu.and_then(|gpu| Some(("", gpu.get(0)?.as_str()))).or(process);
         let stream = streams.entry(source).or_default();
         match stream.messages.read(line.trim_end(), rest) {
             true => stream.waves.read_message(rest),
@@ -65,34 +72,23 @@ pub fn read(bytes: &[u8], label: Option<&str>) -> Crash {
     crash
 }
 
-/// Takes off the timestamps and tags that launchers put before a line, and finds the rank in them.
-fn split_prefix(line: &str) -> (Option<&str>, &str) {
-    let is_opening = |c: char| matches!(c, '[' | '(' | '0'..='9');
-    if !line.trim_start().starts_with(is_opening) && !line.contains('|') {
-        return (None, line.trim());
-    }
-    let prefix = pattern!(
-        r"(?x)^(?: [\ \t]* (?:
-            \[ [^\]]* \] (?:<std[a-z]+>)? :?
-          | \( [^)]* pid= [^)]* \)
-          | [0-9]{4}[-/][0-9]{2}[-/][0-9]{2} T?
-          | [0-9]{2}:[0-9]{2}:[0-9]{2} [.,0-9]* (?:Z|[+-][0-9]{2}:?[0-9]{2})? :?
-          | [A-Za-z][A-Za-z0-9_.-]* \ + \|
-          | [0-9]+: (?:[\ \t]|$)
-        ))*"
-    );
-    let (prefix, rest) = line.split_at(prefix.find(line).map_or(0, |found| found.end()));
-    if prefix.is_empty() {
-        return (None, rest.trim());
-    }
-    let rank = pattern!(
-        r"(?i)\[(?:rank ?|default|[0-9]+,)?([0-9]{1,6})\]|pid=([0-9]+)|([a-z0-9_.-]+) +\||(?:^|[ \t])([0-9]{1,6}):(?:[ \t]|$)"
-    );
-    let found = rank.captures(prefix);
-    (found.and_then(|found| Some(found.iter().skip(1).flatten().next()?.as_str())), rest.trim())
+fn lines(text: &str) -> impl Iterator<Item = &str> {
+    let ends = memchr::memchr2_iter(b'\n', b'\r', text.as_bytes()).chain([text.len()]);
+    let mut start = 0;
+    ends.map(move |end| &text[std::mem::replace(&mut start, end + 1)..end])
+        .filter(|line| !line.is_empty())
+}
+
+/// Whether the line has nothing but numbered registers or addresses, and their values. Such lines
+/// are nearly all of a large log, and can hold no message or heading.
+fn is_numbers(line: &str) -> bool {
+    let fits =
+        |byte| matches!(byte, b'0'..=b':' | b'a'..=b'f' | b' ' | b'[' | b']' | b's' | b'v' | b'x');
+    !line.is_empty() && line.bytes().fold(true, |all, byte| all & fits(byte))
 }
 
 /// A hexadecimal number, with or without `0x`.
 pub fn hex(text: &str) -> Option<u64> {
-    u64::from_str_radix(text.trim_start_matches("0x").trim_start_matches("0X"), 16).ok()
+    let digits = text.strip_prefix("0x").or(text.strip_prefix("0X")).unwrap_or(text);
+    u64::from_str_radix(digits, 16).ok()
 }

@@ -1,6 +1,8 @@
 //! The waves that the debug agent prints, in each of its formats. Lines that aren't known are the
 //! program's own, and are skipped.
 
+use std::borrow::Cow;
+
 use gcnkit_debuginfo::wave::Apertures;
 use gcnkit_target::Processor;
 
@@ -66,7 +68,16 @@ impl Reader {
     pub fn read(&mut self, line: &str) {
         if let Some(draft) = header(line).or_else(|| self.first_version_header(line)) {
             self.drafts.push(draft);
-        } else if let Some(draft) = self.drafts.last_mut() {
+        } else if let Some(draft) = self.drafts.last_mut()
+            && !draft.start_block(line)
+        {
+            draft.read(line);
+        }
+    }
+
+    /// Reads a line that is known to start nothing.
+    pub fn read_numbers(&mut self, line: &str) {
+        if let Some(draft) = self.drafts.last_mut() {
             draft.read(line);
         }
     }
@@ -145,9 +156,6 @@ fn header(line: &str) -> Option<Draft> {
 
 impl Draft {
     fn read(&mut self, line: &str) {
-        if self.start_block(line) {
-            return;
-        }
         match self.block {
             Block::Registers | Block::Lane(_) => self.read_registers(line),
             Block::Lds | Block::Kernarg => self.read_memory(line),
@@ -180,10 +188,10 @@ impl Draft {
 
     fn read_registers(&mut self, line: &str) -> Option<()> {
         let registers = &mut self.wave.registers;
-        if let Some((name, lanes)) = line.split_once(": [0] ") {
+        if let Some((name, lanes)) = split_at_first_lane(line) {
             let (file, index) = numbered(name.rsplit([' ', '\t', ':', '|']).next()?)?;
             let words = if file == "a" { &mut registers.agprs } else { &mut registers.vgprs };
-            let values = lanes.split_whitespace().step_by(2).take(MOST_LANES);
+            let values = lanes.split_ascii_whitespace().step_by(2).take(MOST_LANES);
             for (lane, value) in values.take_while(|value| value.len() == 8).enumerate() {
                 words.set(index * MOST_LANES + lane, hex(value)? as u32);
                 registers.lanes = registers.lanes.max(if lane < 32 { 32 } else { 64 });
@@ -191,7 +199,10 @@ impl Draft {
             return Some(());
         }
         for (name, digits) in pairs(line) {
-            let (name, value) = (name.to_ascii_lowercase(), hex(digits)?);
+            let has_capitals = name.bytes().any(|byte| byte.is_ascii_uppercase());
+            let name =
+                if has_capitals { name.to_ascii_lowercase().into() } else { Cow::from(name) };
+            let value = hex(digits)?;
             match (numbered(&name), self.block) {
                 (Some(("s", index)), _) => registers.sgprs.set(index, value as u32),
                 (Some(("ttmp", index)), _) => registers.ttmps.set(index, value as u32),
@@ -202,7 +213,7 @@ impl Draft {
                     if name == "exec" {
                         registers.lanes = registers.lanes.max(4 * digits.len() as u32);
                     }
-                    registers.special.push((name.into(), value));
+                    registers.special.push((name.into_owned().into(), value));
                 }
                 _ => {}
             }
@@ -212,7 +223,7 @@ impl Draft {
 
     fn read_memory(&mut self, line: &str) -> Option<()> {
         let (before, values) = line.rsplit_once(':')?;
-        let address = hex(&before[before.rfind("0x")?..])?;
+        let address = hex(before.rsplit_once('x').filter(|(zero, _)| zero.ends_with('0'))?.1)?;
         let (start, words) = match &mut self.wave.global {
             _ if self.block == Block::Lds => (0, &mut self.wave.lds),
             (start, words) => {
@@ -223,7 +234,7 @@ impl Draft {
         // Blanks stand for the dwords before an unaligned start.
         let blanks = (values.len() - values.trim_start().len()) / 9;
         let offset = address.checked_sub(start).filter(|&offset| offset < LARGEST_BLOCK)?;
-        let values = values.split_whitespace().take_while(|value| value.len() == 8);
+        let values = values.split_ascii_whitespace().take_while(|value| value.len() == 8);
         for (value, index) in values.zip(offset as usize / 4 + blanks..) {
             words.set(index, hex(value)? as u32);
         }
@@ -300,13 +311,23 @@ impl Draft {
     }
 }
 
+/// `v3: [0] 00000524 [1] …` as the register and its lanes.
+fn split_at_first_lane(line: &str) -> Option<(&str, &str)> {
+    let mut brackets = line.match_indices('[');
+    brackets.find_map(|(at, _)| line[..at].strip_suffix(": ").zip(line[at..].strip_prefix("[0] ")))
+}
+
 /// Each `name: digits` of a line. A long name touches the value before it, so a value ends by its
 /// length.
 fn pairs(line: &str) -> impl Iterator<Item = (&str, &str)> {
     let mut before = "";
-    line.split(": ").filter_map(move |piece| {
+    line.split(':').filter_map(move |piece| {
         let name = before.rsplit(|c: char| !c.is_ascii_alphanumeric() && c != '_').next()?;
-        let piece = piece.trim_start().trim_start_matches("0x");
+        let value = piece.strip_prefix(' ').map(str::trim_ascii_start);
+        let Some(piece) = value.map(|value| value.strip_prefix("0x").unwrap_or(value)) else {
+            before = piece;
+            return None;
+        };
         let run = piece.bytes().take_while(u8::is_ascii_hexdigit).count();
         let length = [16, 8].into_iter().find(|&length| length <= run).unwrap_or(0);
         before = &piece[length..];
