@@ -50,7 +50,7 @@ impl Launch<'_> {
             Reason::Unimplemented(name) => (illegal, "unimplemented_instruction", format!("The simulator doesn't implement {name}.")),
             Reason::Unallocated(name) => (illegal, "unallocated_register", format!("{name} is past the registers that the kernel's descriptor asks for.")),
             Reason::BarrierDeadlock => (None, "barrier_deadlock", deadlock(stop)),
-            Reason::EndlessLoop => (None, "runaway_loop", "The wave is in an endless loop: it changes nothing, and no other wave can end it.".into()),
+            Reason::EndlessLoop => (None, "runaway_loop", format!("The wave is in an endless loop: it changes nothing, and none of the waves that run with it (at most {}) can end it.", gcnkit_sim::RESIDENT_WAVES)),
             Reason::Runaway => (None, "runaway_loop", "The work-group is still running at its limit of instructions or of calls; --limit raises the first.".into()),
         };
         (exception, Diagnosis { kind: kind.into(), message, ..Diagnosis::default() })

@@ -53,6 +53,6 @@ pub use dispatch::{Dispatch, Error, LOCAL_APERTURE, PRIVATE_APERTURE};
 pub use group::Group;
 pub use memory::{Access, Memory, Region};
 pub use op::is_implemented;
-pub use schedule::{Options, Outcome, Watcher, run, watch};
+pub use schedule::{Options, Outcome, RESIDENT_WAVES, Watcher, run, watch};
 pub use stop::{Direction, Problem, Reason, Space, Stop, Violation};
 pub use wave::{Call, State, Wave};

@@ -16,7 +16,7 @@ use crate::machine::{Machine, Pace};
 use crate::{Dispatch, Error, Group, Memory, Stop, Wave};
 
 /// The waves that can wait for each other; a large GPU holds about as many.
-const RESIDENT_WAVES: usize = 8192;
+pub const RESIDENT_WAVES: usize = 8192;
 /// A run of fewer instructions is over before a thread has started.
 const WORTH_THREADS: u64 = 20_000;
 

@@ -61,7 +61,7 @@ pub enum Op {
     Scalar(scalar::Scalar),
     State(state::Change),
     Control(control::Control),
-    Vector(Box<vector::Vector>),
+    Vector(Rc<vector::Vector>),
     Cross(cross::Cross),
     Transfer(Box<transfer::Transfer>),
     ScalarLoad(transfer::ScalarLoad),
@@ -144,14 +144,33 @@ pub struct Translator {
     agprs: usize,
     /// Constants are spread over the lanes once.
     constants: FxHashMap<u32, Rc<Row>>,
+    /// Unrolled code repeats its vector instructions, which mean the same at any address.
+    vectors: FxHashMap<Box<[u8]>, Rc<vector::Vector>>,
 }
 
 impl Translator {
     pub fn new(generation: Generation, vgprs: usize, agprs: usize) -> Self {
-        Self { generation, vgprs, agprs, constants: FxHashMap::default() }
+        Self {
+            generation,
+            vgprs,
+            agprs,
+            constants: FxHashMap::default(),
+            vectors: FxHashMap::default(),
+        }
     }
 
     pub fn translate(&mut self, instruction: &Instruction, address: u64) -> Translated {
+        if let Some(known) = self.vectors.get(instruction.bytes()) {
+            return Ok(Op::Vector(known.clone()));
+        }
+        let op = self.translate_anew(instruction, address)?;
+        if let Op::Vector(vector) = &op {
+            self.vectors.insert(instruction.bytes().into(), vector.clone());
+        }
+        Ok(op)
+    }
+
+    fn translate_anew(&mut self, instruction: &Instruction, address: u64) -> Translated {
         let parts = Parts::of(instruction);
         let name = parts.name.as_str();
         if instruction.class() == Class::Wait || WITHOUT_EFFECT.iter().any(|s| name.starts_with(s))

@@ -90,9 +90,12 @@ impl Parts {
                 name = name.replace(piece, plain);
             }
         }
-        let (sources, results): (Vec<_>, Vec<_>) =
-            instruction.operands().partition(|operand| operand.access == Access::Read);
-        Parts { instruction: *instruction, name, sources: sources.into(), results: results.into() }
+        let (mut sources, mut results) = (SmallVec::new(), SmallVec::new());
+        instruction.operands().for_each(|operand| match operand.access {
+            Access::Read => sources.push(operand),
+            _ => results.push(operand),
+        });
+        Parts { instruction: *instruction, name, sources, results }
     }
 
     pub fn unimplemented(&self) -> Reason {

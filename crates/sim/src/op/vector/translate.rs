@@ -113,7 +113,7 @@ pub fn translate(translator: &mut Translator, parts: &Parts) -> Translated {
     let is_plain = relative == 0 && shuffle.is_none() && passes.iter().all(Pass::is_plain);
     let modes = passes.iter().fold(0, |modes, pass| modes | pass.modes());
     let mut passes = passes.into_iter();
-    Ok(Op::Vector(Box::new(Vector {
+    Ok(Op::Vector(Rc::new(Vector {
         mnemonic: parts.instruction.mnemonic(),
         first: passes.next().ok_or_else(|| parts.unimplemented())?,
         second: passes.next().map(Box::new),
