@@ -29,7 +29,7 @@ impl Streams<'_> {
 
     fn report(&mut self, kind: &str, message: &dyn Display) -> io::Result<()> {
         self.out.flush()?;
-        self.err.write_all(format!("gcnkit: {kind}: {message}\n").as_bytes())
+        writeln!(self.err, "gcnkit: {kind}: {message}")
     }
 }
 

@@ -80,4 +80,13 @@ mod tests {
         );
         assert_eq!(demangle("_Z1fv"), None);
     }
+
+    #[test]
+    fn a_name_that_doubles_at_each_level_is_refused() {
+        let nested =
+            |depth| format!("?f@@YAX{}H{}@Z", "V?$a@".repeat(depth), "V1@@@".repeat(depth));
+        let name = |depth| nested(depth).replacen("HV1@", "H", 1);
+        assert_eq!(demangle(&name(2)).unwrap(), "f(class a<class a<int>, class a<int>>)");
+        assert_eq!(demangle(&name(60)), None);
+    }
 }

@@ -1,7 +1,7 @@
 //! Standard output and error, and the exit status that what was reported there implies.
 
 use std::fmt::Display;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, LineWriter, Write};
 
 use anstyle::{AnsiColor, Style};
 use serde::Serialize;
@@ -34,7 +34,10 @@ pub struct Stream {
 }
 
 impl Stream {
-    fn new<S: anstream::stream::RawStream + 'static>(stream: S, capacity: usize) -> Self {
+    fn new<S: anstream::stream::RawStream>(
+        stream: S,
+        buffered: impl FnOnce(S) -> BufWriter<Box<dyn Write>>,
+    ) -> Self {
         let is_terminal = stream.is_terminal();
         let has_colour =
             is_terminal && anstream::AutoStream::choice(&stream) != anstream::ColorChoice::Never;
@@ -42,12 +45,7 @@ impl Stream {
             .then(terminal_size::terminal_size)
             .flatten()
             .map(|(width, _)| width.0.into());
-        Self {
-            inner: BufWriter::with_capacity(capacity, Box::new(stream)),
-            is_terminal,
-            has_colour,
-            width,
-        }
+        Self { inner: buffered(stream), is_terminal, has_colour, width }
     }
 
     fn silent() -> Self {
@@ -88,6 +86,7 @@ impl Write for Stream {
 pub struct Console {
     /// Standard output, buffered.
     pub out: Stream,
+    /// Standard error, written a line at a time.
     pub err: Stream,
     had_error: bool,
 }
@@ -95,8 +94,10 @@ pub struct Console {
 impl Console {
     pub fn standard() -> Self {
         Self {
-            out: Stream::new(io::stdout(), 64 << 10),
-            err: Stream::new(io::stderr(), 0),
+            out: Stream::new(io::stdout(), |out| BufWriter::with_capacity(64 << 10, Box::new(out))),
+            err: Stream::new(io::stderr(), |err| {
+                BufWriter::with_capacity(0, Box::new(LineWriter::new(err)))
+            }),
             had_error: false,
         }
     }
@@ -135,7 +136,7 @@ impl Console {
         let _ = self.out.flush();
         let _ = write!(self.err, "gcnkit: ");
         let _ = self.err.styled(style, kind);
-        let _ = self.err.write_all(format!(": {message}\n").as_bytes());
+        let _ = writeln!(self.err, ": {message}");
     }
 
     /// Prints the fields of `body` as one JSON object, after its version.

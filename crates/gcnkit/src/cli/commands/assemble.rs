@@ -27,6 +27,15 @@ pub struct Args {
     /// Give each function a frame in .debug_frame
     #[arg(long)]
     force_dwarf_frame_section: bool,
+    #[command(flatten)]
+    source: SourceFlags,
+    /// The augmentation string in .debug_frame; AMD's compiler writes [llvm:v0.0]
+    #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true)]
+    frame_augmentation: String,
+}
+
+#[derive(clap::Args)]
+pub(super) struct SourceFlags {
     /// Look for included files there too
     #[arg(short = 'I', value_name = "DIR")]
     include: Vec<PathBuf>,
@@ -34,20 +43,31 @@ pub struct Args {
     #[arg(short = 'D', value_name = "NAME=VALUE", value_parser = definition)]
     define: Vec<(String, i64)>,
     /// Target features, such as +wavefrontsize64,+cumode
-    #[arg(
-        long,
-        value_name = "+A,-B",
-        default_value = "",
-        hide_default_value = true,
-        allow_hyphen_values = true
-    )]
-    features: String,
-    /// The augmentation string in .debug_frame; AMD's compiler writes [llvm:v0.0]
-    #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true)]
-    frame_augmentation: String,
+    #[arg(long, value_name = "+A,-B", allow_hyphen_values = true)]
+    features: Option<String>,
 }
 
-pub(super) fn definition(text: &str) -> Result<(String, i64), &'static str> {
+impl SourceFlags {
+    pub fn options(&self, gpu: Option<TargetId>) -> Options {
+        Options {
+            gpu,
+            features: self.features.clone().unwrap_or_default(),
+            include_dirs: self.include.clone(),
+            definitions: self.define.clone(),
+            ..Options::default()
+        }
+    }
+
+    /// The wave size that the features ask for.
+    pub fn wave_size(&self) -> Option<u32> {
+        let lanes = |feature: &str| {
+            feature.trim_start_matches('+').strip_prefix("wavefrontsize")?.parse().ok()
+        };
+        self.features.as_ref()?.to_ascii_lowercase().split(',').find_map(lanes)
+    }
+}
+
+fn definition(text: &str) -> Result<(String, i64), &'static str> {
     let whole = if text.contains('=') { text.into() } else { format!("{text}=1") };
     gcnkit_asm::parse_definition(&whole).ok_or("expected a name, then = and an integer")
 }
@@ -60,14 +80,10 @@ pub fn run(args: Args, console: &mut Console) -> Result<Status> {
         file.display()
     );
     let options = Options {
-        gpu: args.gpu,
-        features: args.features,
-        include_dirs: args.include,
-        definitions: args.define,
         debug: args.debug,
         force_frames: args.debug || args.force_dwarf_frame_section,
         frame_augmentation: args.frame_augmentation,
-        ..Options::default()
+        ..args.source.options(args.gpu)
     };
     let outcome = if file == standard {
         gcnkit_asm::assemble("<stdin>", Input::open(file)?.bytes(), &options)
@@ -76,8 +92,7 @@ pub fn run(args: Args, console: &mut Console) -> Result<Status> {
     };
     let messages = if args.output == standard { &mut console.err } else { &mut console.out };
     messages.write_all(&outcome.printed)?;
-    let report: String = outcome.diagnostics.iter().map(ToString::to_string).collect();
-    console.err.write_all(report.as_bytes())?;
+    outcome.diagnostics.iter().try_for_each(|diagnostic| write!(console.err, "{diagnostic}"))?;
     let Some(object) = outcome.output else {
         let count = outcome
             .diagnostics

@@ -3,7 +3,7 @@
 mod render;
 
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
@@ -14,7 +14,7 @@ use gcnkit::object::{self, CodeObject};
 use gcnkit::target::{Device, TargetId};
 use render::{Origin, Printer};
 
-use super::assemble::definition;
+use super::assemble::SourceFlags;
 use crate::cli::console::{Console, Status};
 use crate::cli::scan::{note_if_empty, scan};
 use crate::cli::select::Inputs;
@@ -30,44 +30,13 @@ pub struct Args {
     json: bool,
     #[command(flatten)]
     inputs: Inputs,
-    #[command(flatten)]
+    #[command(flatten, next_help_heading = "Assembly source")]
     source: SourceFlags,
 }
 
-#[derive(clap::Args)]
-#[command(next_help_heading = "Assembly source")]
-struct SourceFlags {
-    /// Look for included files there too
-    #[arg(short = 'I', value_name = "DIR")]
-    include: Vec<PathBuf>,
-    /// Give a symbol an integer value; NAME alone gives it 1
-    #[arg(short = 'D', value_name = "NAME=VALUE", value_parser = definition)]
-    define: Vec<(String, i64)>,
-    /// Target features, such as +wavefrontsize64
-    #[arg(long, value_name = "+A,-B", allow_hyphen_values = true)]
-    features: Option<String>,
-}
-
-impl SourceFlags {
-    fn options(&self, gpu: Option<TargetId>) -> gcnkit::asm::Options {
-        gcnkit::asm::Options {
-            gpu,
-            features: self.features.clone().unwrap_or_default(),
-            include_dirs: self.include.clone(),
-            definitions: self.define.clone(),
-            debug: true,
-            replaces_debug: true,
-            ..Default::default()
-        }
-    }
-
-    /// An object doesn't record this for code that has no descriptor.
-    fn wave_size(&self) -> Option<u32> {
-        let lanes = |feature: &str| {
-            feature.trim_start_matches('+').strip_prefix("wavefrontsize")?.parse().ok()
-        };
-        self.features.as_ref()?.to_ascii_lowercase().split(',').find_map(lanes)
-    }
+/// Findings point at the source's own lines.
+fn source_options(flags: &SourceFlags, gpu: Option<TargetId>) -> gcnkit::asm::Options {
+    gcnkit::asm::Options { debug: true, replaces_debug: true, ..flags.options(gpu) }
 }
 
 fn rule_parser() -> impl TypedValueParser<Value = &'static Rule> {
@@ -77,13 +46,15 @@ fn rule_parser() -> impl TypedValueParser<Value = &'static Rule> {
 
 pub fn run(args: Args, console: &mut Console) -> Result<Status> {
     let mut query = args.inputs.query();
-    let (sources, binaries) = query.inputs.drain(..).partition::<Vec<_>, _>(|path| is_source(path));
-    query.inputs = binaries;
+    let mut sources = Vec::new();
+    query.inputs.retain(|path| open_source(path).map(|source| sources.push(source)).is_none());
+    // An object doesn't record the wave size of code that has no descriptor.
     let options = Options { allowed: &args.allow, only: None, wave_size: args.source.wave_size() };
     let mut printer = Printer::new(args.json);
-    for path in &sources {
+    for source in &sources {
+        let path = &source.place().file;
         let name = if path == Path::new("-") { "<stdin>".into() } else { path.to_string_lossy() };
-        let checked = assemble(path, &name, &args.source, &query, console).and_then(|object| {
+        let checked = assemble(source, &name, &args.source, &query, console).and_then(|object| {
             let report = check(&object, options, query.kernel.as_ref())?;
             if let Some(filter) = &query.kernel {
                 ensure!(report.functions > 0, "no kernel matches `{filter}`");
@@ -105,7 +76,7 @@ pub fn run(args: Args, console: &mut Console) -> Result<Status> {
                 // What `clang -S` writes for HIP is a bundle of sources.
                 Format::Other if is_text(subject.bytes) => {
                     let name = image.to_string();
-                    match gcnkit::asm::assemble(&name, subject.bytes, &args.source.options(None))
+                    match gcnkit::asm::assemble(&name, subject.bytes, &source_options(&args.source, None))
                         .output
                     {
                         Some(object) => {
@@ -129,11 +100,10 @@ pub fn run(args: Args, console: &mut Console) -> Result<Status> {
     Ok(printer.finish(console)?)
 }
 
-/// Whether the file is text that no container reads.
-fn is_source(path: &Path) -> bool {
-    let Ok(input) = Input::open(path) else { return false };
-    let is_unknown = || matches!(input.walk().next(), Some(Err(error)) if matches!(error.cause, Cause::Unrecognised));
-    !path.is_dir() && is_text(input.bytes()) && is_unknown()
+/// The file, if it is text that no container reads.
+fn open_source(path: &Path) -> Option<Input> {
+    let is_unknown = |input: &Input| matches!(input.walk().next(), Some(Err(error)) if matches!(error.cause, Cause::Unrecognised));
+    Input::open(path).ok().filter(|input| is_text(input.bytes()) && is_unknown(input))
 }
 
 fn is_text(bytes: &[u8]) -> bool {
@@ -142,7 +112,7 @@ fn is_text(bytes: &[u8]) -> bool {
 }
 
 fn assemble(
-    path: &Path,
+    source: &Input,
     name: &str,
     flags: &SourceFlags,
     query: &Query,
@@ -152,12 +122,9 @@ fn assemble(
     let gpu = query.selection.gpu.as_ref().map(ToString::to_string);
     let gpu =
         gpu.map(|gpu| gpu.parse().or_else(|_| gpu.parse().map(|product: Device| product.target)));
-    let options = flags.options(gpu.transpose().context("--gpu")?);
-    let outcome = gcnkit::asm::assemble(name, Input::open(path)?.bytes(), &options);
-    for diagnostic in &outcome.diagnostics {
-        // Standard error has no buffer, and a diagnostic is formatted in hundreds of pieces.
-        console.err.write_all(diagnostic.to_string().as_bytes())?;
-    }
+    let options = source_options(flags, gpu.transpose().context("--gpu")?);
+    let outcome = gcnkit::asm::assemble(name, source.bytes(), &options);
+    outcome.diagnostics.iter().try_for_each(|diagnostic| write!(console.err, "{diagnostic}"))?;
     let Some(object) = outcome.output else { bail!("it doesn't assemble, so it was not checked") };
     Ok(object)
 }
