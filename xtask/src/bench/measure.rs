@@ -10,7 +10,8 @@ use anyhow::{Context, Result, ensure};
 use super::{behind, copy};
 use crate::workbench::{Workbench, require};
 
-const MAX_RUNS: usize = 200;
+const TURNS: u32 = 10;
+const MOST_RUNS_IN_A_TURN: u32 = 20;
 
 /// What a command reads and writes besides its arguments.
 #[derive(Default)]
@@ -29,14 +30,35 @@ pub struct Cost {
     pub megabytes: u64,
 }
 
-/// The first run warms the page cache and gives the memory; the rest give the time, and are
-/// repeated for as long as `patience`.
+/// The cost of each command. Its first run warms the page cache and gives the memory; the rest give
+/// the time, and are repeated for as long as `patience`. The commands take turns, so that a change
+/// in the machine's speed falls on all alike.
 pub fn measure(
-    command: &Command,
+    commands: &[&Command],
     files: &Files,
     patience: Duration,
     workbench: &Workbench,
-) -> Result<Cost> {
+) -> Result<Vec<Cost>> {
+    let memories = commands.iter().map(|command| peak_megabytes(command, files, workbench));
+    let memories = memories.collect::<Result<Vec<_>>>()?;
+    let mut runs = vec![Vec::new(); commands.len()];
+    for turn in 1..=TURNS {
+        for (command, times) in commands.iter().zip(&mut runs) {
+            while times.iter().sum::<Duration>() < patience * turn / TURNS
+                && times.len() < (MOST_RUNS_IN_A_TURN * turn) as usize
+            {
+                times.push(time(copy(command), files)?);
+            }
+        }
+    }
+    let cost = |(mut times, megabytes): (Vec<Duration>, _)| {
+        times.sort();
+        Cost { time: times[times.len() / 2], megabytes }
+    };
+    Ok(runs.into_iter().zip(memories).map(cost).collect())
+}
+
+fn peak_megabytes(command: &Command, files: &Files, workbench: &Workbench) -> Result<u64> {
     require("/usr/bin/time", "time")?;
     let report = workbench.scratch("peak-memory");
     let report_name = report.to_str().context("the scratch folder's name isn't UTF-8")?;
@@ -45,12 +67,7 @@ pub fn measure(
         files,
     )?;
     let kibibytes: u64 = fs::read_to_string(&report)?.trim().parse()?;
-    let mut times = Vec::new();
-    while times.iter().sum::<Duration>() < patience && times.len() < MAX_RUNS {
-        times.push(time(copy(command), files)?);
-    }
-    times.sort();
-    Ok(Cost { time: times[times.len() / 2], megabytes: (kibibytes * 1024).div_ceil(1_000_000) })
+    Ok((kibibytes * 1024).div_ceil(1_000_000))
 }
 
 fn time(mut command: Command, files: &Files) -> Result<Duration> {

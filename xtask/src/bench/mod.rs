@@ -121,15 +121,12 @@ pub fn run(Args { setup }: Args) -> Result<()> {
     println!("|---|--:|---|--:|--:|--:|--:|--:|");
     for Job { name, goal, prepare } in jobs {
         let Race { ours, peers, files } = prepare(&workbench).context(name)?;
-        let measure =
-            |command| measure::measure(command, &files, PATIENCE, &workbench).context(name);
-        let ours = measure(&ours)?;
-        let peers = peers
-            .iter()
-            .map(|(name, command)| Ok((name, measure(command)?)))
-            .collect::<Result<Vec<_>>>()?;
+        let commands: Vec<_> = peers.iter().map(|peer| &peer.1).chain([&ours]).collect();
+        let mut costs = measure::measure(&commands, &files, PATIENCE, &workbench).context(name)?;
+        let ours = costs.pop().context("gcnkit wasn't timed")?;
+        let peers = peers.iter().map(|peer| peer.0).zip(costs);
         let (peer, theirs) =
-            peers.into_iter().min_by_key(|(_, cost)| cost.time).context("the job has no peer")?;
+            peers.min_by_key(|(_, cost)| cost.time).context("the job has no peer")?;
         let ratio = theirs.time.div_duration_f64(ours.time);
         let missed = if ratio < *goal { " (missed)" } else { "" };
         println!(

@@ -120,5 +120,5 @@ fn cost(workbench: &Workbench, line: &str, folder: &Path) -> Result<Cost> {
             _ => _ = command.arg(word),
         }
     }
-    measure(command.current_dir(folder), &files, PATIENCE, workbench)
+    Ok(measure(&[command.current_dir(folder)], &files, PATIENCE, workbench)?.remove(0))
 }
