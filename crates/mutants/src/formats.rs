@@ -145,7 +145,7 @@ pub const FORMATS: &[Format] = &[
     Format {
         name: "logs",
         focus: Text,
-        seeds: Files(&["agent-logs/*.log"]),
+        seeds: Files(&["agent-logs/*.log", "mutants/messages.log"]),
         commands: &["triage {} --all --with {fixtures}/cores/gather-gfx90a.co"],
     },
     Format {

@@ -20,7 +20,8 @@ struct Limit {
     what: &'static str,
     /// An input with this much of what is limited.
     input: fn(u64) -> Vec<u8>,
-    /// Command lines, of which the last meets the limit. `in` is the input, and `{}` its text.
+    /// Command lines, of which the last meets the limit. `in` is the input and `{}` its text.
+    /// `{n}` is the amount, and a word that ends in `...` is repeated that often.
     commands: &'static [&'static str],
     /// An amount that works.
     within: u64,
@@ -30,6 +31,8 @@ struct Limit {
     says: &'static str,
     /// The heap that either may take.
     megabytes: u64,
+    /// The exit status within the limit.
+    status: i32,
 }
 
 const fn limit(
@@ -39,18 +42,24 @@ const fn limit(
     [within, past]: [u64; 2],
     says: &'static str,
 ) -> Limit {
-    Limit { what, input, commands, within, past, says, megabytes: 512 }
+    Limit { what, input, commands, within, past, says, megabytes: 512, status: 0 }
 }
 
 impl Limit {
     const fn taking(self, megabytes: u64) -> Self {
         Self { megabytes, ..self }
     }
+
+    const fn with_finding(self) -> Self {
+        Self { status: 1, ..self }
+    }
 }
 
 const LS: &[&str] = &["ls in"];
 const AS: &str = "as in --gpu gfx942 -o in.o";
-const LINK: &[&str] = &[AS, "link in.o -o in.co"];
+const LINK_IT: &str = "link in.o -o in.co";
+const LINK: &[&str] = &[AS, LINK_IT];
+const RUN: &[&str] = &[AS, LINK_IT, "run in.co --groups 1 --group-size 1 --limit 9000000"];
 const RECURSE: &str = "run kernels.co --kernel recurse --groups 1 --group-size 1 --stack 120000 i32:{} out:4:o --limit 10000";
 const BREAK: &str = "run kernels.co --kernel recurse --groups 1 --group-size 1 --stack 120000 i32:7000 out:4:o --break descend --hit {}";
 const EVAL: &[&str] = &["eval {}"];
@@ -76,6 +85,7 @@ const LIMITS: &[Limit] = &[
     limit("operations on symbols", inputs::operations, &[AS], [999, 1_001], "1000"),
     limit("diagnostics", inputs::warnings, &[AS], [99_999, 1_000_000], "100000"),
     limit("a linked image", inputs::empty_section, LINK, [63 << 30, 65 << 30], "64 GiB"),
+    limit("zeros in its file", inputs::buried_zeros, LINK, [64 << 20, 32 << 30], "1 GiB"),
     limit("alignment", inputs::aligned_section, LINK, [24, 25], "align"),
     limit("output sections", inputs::sections, LINK, [65_000, 65_280], "65,279"),
     limit("a nested name", inputs::nested_name, &[AS, "readelf -sC in.o"], [500, 100_000], "_Z1fPPP"),
@@ -88,6 +98,17 @@ const LIMITS: &[Limit] = &[
     limit("frames of a backtrace", inputs::number, &[BREAK], [4_000, 5_000], "more than 4096 frames"),
     limit("a work-group's instructions", inputs::number, &[RECURSE], [100, 5_000], "its limit"),
     limit("a formula", inputs::squarings, EVAL, [5, 64], "4096"),
+    limit("calls in an expression", inputs::procedures, &["eval --state in call2(1)"], [64, 65], "64"),
+    limit("a Microsoft name", inputs::doubling_name, &[AS, "symbolizer --obj in.o 0"], [10, 60], "?f@@"),
+    limit("inlined calls in SPIR-V", inputs::inlined_calls, &["symbolize --obj in 21"], [1_000, 1_001], "1000"),
+    limit("elements of a value", inputs::array, &[AS, "locate in.o --pc 0 --state empty.json"], [1_000, 1_001], "..."),
+    limit("an alignment to edit", inputs::aligned_section, &[AS, "edit in.o --comment a=in -o out.o"], [30, 31], "alignment"),
+    limit("calls of a wave", inputs::calls, RUN, [1 << 20, (1 << 20) + 1], "of calls"),
+    limit("an endless loop", inputs::idle_loop, RUN, [990, 1_100], "its limit").with_finding(),
+    limit("waves that wait", inputs::meeting, &[AS, LINK_IT, "run in.co --groups {n} --group-size 1 out:4:o"], [8_192, 8_300], "8192"),
+    limit("buffers", inputs::idle_kernel, &[AS, LINK_IT, "run in.co --groups 1 --group-size 1 in:in..."], [430, 460], "no memory"),
+    limit("arguments", inputs::hidden_argument_at, RUN, [(1 << 20) - 8, 1 << 20], "1048576"),
+    limit("a look back", inputs::converging_branches, &["lint in --gpu gfx942"], [100, 30_000], "256"),
 ];
 
 fn under_a_cap(workbench: &Workbench) -> Result<String> {
@@ -101,7 +122,11 @@ fn under_a_cap(workbench: &Workbench) -> Result<String> {
 
 fn try_both_sides(workbench: &Workbench, limit: &Limit) -> Result<()> {
     let (status, said) = attempt(workbench, limit, limit.within)?;
-    ensure!(status == 0 && !said.contains(limit.says), "{} is refused: {said:.400}", limit.within);
+    ensure!(
+        status == limit.status && !said.contains(limit.says),
+        "{} is refused: {said:.400}",
+        limit.within
+    );
     let (status, said) = attempt(workbench, limit, limit.past)?;
     let last = said.lines().rev().take(4).collect::<Vec<_>>().join("\n");
     ensure!(status <= 2 && said.contains(limit.says), "{}: exit {status}: {last:.400}", limit.past);
@@ -113,6 +138,7 @@ fn attempt(workbench: &Workbench, limit: &Limit, amount: u64) -> Result<(i32, St
     let (folder, input) = (tempfile::tempdir()?, (limit.input)(amount));
     fs::write(folder.path().join("in"), &input)?;
     fs::write(folder.path().join("sound.co"), inputs::SOUND)?;
+    fs::write(folder.path().join("empty.json"), "{}")?;
     fs::copy(
         workbench.root.join("fixtures/run/kernels-gfx942.co"),
         folder.path().join("kernels.co"),
@@ -125,6 +151,11 @@ fn attempt(workbench: &Workbench, limit: &Limit, amount: u64) -> Result<(i32, St
             command.stdin(fs::File::open(folder.path().join("in"))?);
         }
         let words = line.trim_end_matches(" < in").split(' ');
+        let repeated = |word: &'static str| match word.strip_suffix("...") {
+            Some(word) => std::iter::repeat_n(word, amount as usize),
+            None => std::iter::repeat_n(word, 1),
+        };
+        let words = words.flat_map(repeated).map(|word| word.replace("{n}", &amount.to_string()));
         command.args(words.map(|word| word.replace("{}", &String::from_utf8_lossy(&input))));
         let output = command.current_dir(&folder).output()?;
         let said = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();

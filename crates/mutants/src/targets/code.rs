@@ -36,15 +36,17 @@ pub fn snippets() -> io::Result<Vec<Vec<u8>>> {
     Ok(snippets)
 }
 
-/// Whole sources, and single statements for each GPU.
+/// The paragraphs of sources, and single statements for each GPU.
 pub fn sources() -> io::Result<Vec<Vec<u8>>> {
     let column = |column| Seeds::Cells { file: "isa/statements.txt", separator: " ; ", column };
-    let files = Seeds::Of("assembly").read()?.into_iter().map(|file| (b"gfx90a".into(), file));
+    let files = Seeds::Of("assembly").read()?.join(&b"\n\n"[..]);
+    let files = String::from_utf8_lossy(&files);
+    let paragraphs = files.split("\n\n").map(|part| (b"gfx90a".into(), format!("{part}\n").into()));
     let statements = column(0).read()?.into_iter().zip(column(1).read()?);
     let picked = |(processor, source): (Vec<u8>, Vec<u8>)| {
         choice_of(&String::from_utf8_lossy(&processor)).into_iter().chain(source).collect()
     };
-    Ok(files.chain(statements).map(picked).collect())
+    Ok(paragraphs.chain(statements).map(picked).collect())
 }
 
 pub fn instructions(bytes: &[u8]) -> bool {

@@ -29,7 +29,10 @@ pub fn elf(bytes: &[u8]) -> bool {
     drop_in("readelf -a --hash-symbols --dyn-relocations --addrsig --stack-sizes -", bytes);
     let options =
         gcnkit_link::Options { gc_sections: bytes.len().is_multiple_of(2), ..Default::default() };
-    consume(link(&[gcnkit_link::Input::new("input", bytes)], &options).map(|image| image.to_vec()));
+    consume(
+        link(&[gcnkit_link::Input::new("input", bytes)], &options)
+            .map(|image| image.write_to(&mut io::sink())),
+    );
     let Ok(object) = CodeObject::parse(bytes) else { return false };
     consume(object.sections().map(|section| object.uncompressed_data(&section)));
     consume(object.kernels().into_iter().flatten().map(|kernel| kernel.occupancy()));
@@ -74,6 +77,18 @@ fn with_note(contents: &[u8]) -> Vec<u8> {
     let start = object.offset_of(object.notes().expect("so is its note")[0].data) as usize;
     file[start..start + size].copy_from_slice(contents);
     file
+}
+
+/// Each wave of the logs, with only the start of its vector registers and of its LDS.
+pub fn short_logs() -> io::Result<Vec<Vec<u8>>> {
+    let text = Seeds::Of("logs").read()?.join(&b"\n-----"[..]);
+    let shortened = |part: &str| {
+        let is_bulk = |line: &&str| line.contains("[0] ") || line.trim_start().starts_with("0x0");
+        let lines: Vec<_> = part.split_inclusive('\n').collect();
+        let runs = lines.chunk_by(|line, next| is_bulk(line) && is_bulk(next));
+        runs.flat_map(|run| run.iter().take(2)).flat_map(|line| line.bytes()).collect()
+    };
+    Ok(String::from_utf8_lossy(&text).split("\n-----").map(shortened).collect())
 }
 
 /// A core or a log.

@@ -38,7 +38,7 @@ pub const TARGETS: &[Target] = &[
     target("elf", Binary, Of("elf"), files::elf),
     target("metadata", Text, Made(files::metadata_notes), files::metadata),
     target("cores", Binary, Of("cores"), files::crash),
-    target("logs", Text, Of("logs"), files::crash),
+    target("logs", Text, Made(files::short_logs), files::crash),
     target("names", Text, Of("names"), debug::name),
     target("dwarf", DEBUG_SECTIONS, Of("dwarf"), debug::dwarf),
     target("expressions", Text, Of("expressions"), debug::expression),

@@ -11,7 +11,7 @@ use gcnkit_target::Processor;
 
 use super::code::pick;
 
-const DATA_SIZE: usize = 2048;
+const DATA_SIZE: usize = 2304;
 
 /// As integers, and as floats of each size: zeros, ones, limits, infinities, NaNs and denormals.
 const EDGES: [u32; 16] = [
@@ -74,15 +74,14 @@ fn opening(isa: Isa, processor: &'static Processor) -> Vec<u8> {
             bits.write(&mut header, value);
         }
     }
-    let loads = (4..36).step_by(4).map(|first| {
+    let loads = (4..256).step_by(4).map(|first| {
         format!("global_load_dwordx4 v[{first}:{}], v1, s[0:1] offset:{}", first + 3, first * 4)
     });
     let scalar_loads = (4..100)
         .step_by(16)
         .map(|first| format!("s_load_dwordx16 s[{first}:{}], s[0:1], {}", first + 15, first * 4));
-    let copies = (36..256).map(|register| format!("v_mov_b32 v{register}, v{}", register - 32));
     let lines = ["v_lshlrev_b32 v1, 4, v0".into()].into_iter().chain(loads).chain(scalar_loads);
-    header.into_iter().chain(lines.chain(copies).flat_map(|line| assemble(isa, &line))).collect()
+    header.into_iter().chain(lines.flat_map(|line| assemble(isa, &line))).collect()
 }
 
 fn launch(

@@ -123,6 +123,12 @@ pub fn empty_section(size: u64) -> Vec<u8> {
     format!(".bss\n.zero {size}\n").into()
 }
 
+/// Uninitialised data in a segment that goes on after it.
+pub fn buried_zeros(size: u64) -> Vec<u8> {
+    format!(".section .rodata.a,\"a\",@nobits\n.zero {size}\n.section .rodata.b,\"a\"\n.byte 1\n")
+        .into()
+}
+
 pub fn aligned_section(power: u64) -> Vec<u8> {
     format!(".bss\n.p2align {power}\n.zero 1\n").into()
 }
@@ -175,4 +181,105 @@ pub fn levels(count: u64) -> Vec<u8> {
 
 pub fn squarings(count: u64) -> Vec<u8> {
     text(&[("push_lane", 1), ("; dup; mul", count)])
+}
+
+/// A state file whose entries each call the next.
+pub fn procedures(depth: u64) -> Vec<u8> {
+    let calls: String = (1..depth).map(|at| format!(r#""{at}": "call2 {}", "#, at + 1)).collect();
+    format!(r#"{{"context": {{"entries": {{{calls}"{depth}": "lit0"}}}}}}"#).into()
+}
+
+/// A function whose parameter is a template with the level below it as both arguments.
+pub fn doubling_name(depth: u64) -> Vec<u8> {
+    let [starts, ends] =
+        [("V?$a@", depth), ("V1@@@", depth - 1)].map(|(part, count)| part.repeat(count as usize));
+    let name = format!("\"?f@@YAX{starts}H@@{ends}@Z\"");
+    format!(".type {name},@function\n{name}: s_endpgm\n.size {name}, 4\n").into()
+}
+
+/// A module whose word 0x21 has `depth` calls inlined around it.
+pub fn inlined_calls(depth: u64) -> Vec<u8> {
+    let instruction =
+        |opcode: u32, words: &[u32]| [&[(words.len() as u32 + 1) << 16 | opcode], words].concat();
+    let set =
+        b"OpenCL.DebugInfo.100\0\0\0\0".as_chunks().0.iter().map(|&word| u32::from_le_bytes(word));
+    let debug =
+        |id, kind, operands: &[u32]| instruction(12, &[&[2, id, 1, kind], operands].concat());
+    let start = [
+        vec![0x0723_0203, 0x1_0000, 0, 1 << 20, 0],
+        instruction(11, &[1].into_iter().chain(set).collect::<Vec<_>>()),
+        instruction(54, &[2, 3, 0, 4]),
+        instruction(248, &[5]),
+        debug(6, 23, &[7, 10]),
+        vec![1 << 16; 16],
+        instruction(56, &[]),
+    ];
+    let calls = (10..10 + depth as u32).map(|id| debug(id, 25, &[1, 7, id + 1]));
+    start.into_iter().chain(calls).flatten().flat_map(u32::to_le_bytes).collect()
+}
+
+/// A unit of DWARF 4 with a function, whose variable is a constant array of bytes.
+pub fn array(count: u64) -> Vec<u8> {
+    format!(
+        ".type f,@function\nf: s_endpgm\n.size f, 4\n.section .debug_abbrev
+         .byte 1, 0x11, 1, 0x11, 1, 0x12, 6, 0, 0, 2, 0x2e, 1, 0x11, 1, 0x12, 6, 0, 0
+         .byte 3, 0x34, 0, 3, 8, 0x49, 0x13, 0x1c, 4, 0, 0, 4, 1, 1, 0x49, 0x13, 0, 0
+         .byte 5, 0x21, 0, 0x37, 6, 0, 0, 6, 0x24, 0, 0xb, 0xb, 0x3e, 0xb, 0, 0, 0
+         .section .debug_info
+         unit: .long end - unit - 4\n.short 4\n.long 0\n.byte 8
+         .irp abbreviation, 1, 2\n.byte \\abbreviation\n.quad f\n.long 4\n.endr
+         .byte 3, 'a', 0\n.long array - unit, {count}\n.fill {count}, 1, 7\n.byte 0
+         array: .byte 4\n.long element - unit\n.byte 5\n.long {count}\n.byte 0
+         element: .byte 6, 1, 7, 0\nend:\n"
+    )
+    .into()
+}
+
+/// The kernel `k`, with the address of its arguments in `s[0:1]`.
+fn kernel(code: &str) -> String {
+    format!(
+        ".globl k\n.type k,@function\n.p2align 8\nk: {code}\ns_endpgm\n.rodata\n.p2align 6
+         .amdhsa_kernel k\n.amdhsa_user_sgpr_kernarg_segment_ptr 1\n.amdhsa_next_free_vgpr 4
+         .amdhsa_next_free_sgpr 8\n.amdhsa_accum_offset 4\n.end_amdhsa_kernel\n"
+    )
+}
+
+pub fn idle_kernel(_: u64) -> Vec<u8> {
+    kernel("").into()
+}
+
+pub fn calls(depth: u64) -> Vec<u8> {
+    let again = "1: s_sub_u32 s2, s2, 1\ns_cbranch_scc1 2f\ns_call_b64 s[4:5], 1b\n2:";
+    kernel(&format!("s_mov_b32 s2, {depth}\n{again}")).into()
+}
+
+pub fn idle_loop(length: u64) -> Vec<u8> {
+    kernel(&format!("1: .rept {length} - 1\ns_nop 0\n.endr\ns_branch 1b")).into()
+}
+
+/// Each wave counts itself in, and waits until `count` have.
+pub fn meeting(count: u64) -> Vec<u8> {
+    let code = format!(
+        "s_load_dwordx2 s[2:3], s[0:1], 0\nv_mov_b32 v1, 1\nglobal_atomic_add v0, v1, s[2:3]
+         1: global_load_dword v1, v0, s[2:3] sc1\nv_cmp_ne_u32 vcc, {count}, v1\ns_cbranch_vccnz 1b"
+    );
+    kernel(&code).into()
+}
+
+pub fn hidden_argument_at(offset: u64) -> Vec<u8> {
+    let metadata = format!(
+        ".amdgpu_metadata\namdhsa.version: [1, 2]\namdhsa.kernels: [{{.name: k, .symbol: k.kd, \
+         .args: [{{.offset: {offset}, .size: 8, .value_kind: hidden_none}}], \
+         .kernarg_segment_size: {}, .kernarg_segment_align: 8, .group_segment_fixed_size: 0, \
+         .private_segment_fixed_size: 0, .wavefront_size: 64, .sgpr_count: 8, .vgpr_count: 4, \
+         .max_flat_workgroup_size: 64}}]\n.end_amdgpu_metadata\n",
+        offset + 8
+    );
+    (kernel("") + &metadata).into()
+}
+
+/// A run of branches to one instruction that may have a hazard.
+pub fn converging_branches(count: u64) -> Vec<u8> {
+    let branches = "s_cbranch_scc0 1f\n".repeat(count as usize);
+    format!("v_mov_b32 v1, 0\ns_nop 7\n{branches}1: v_readfirstlane_b32 s0, v1\ns_endpgm\n").into()
 }
