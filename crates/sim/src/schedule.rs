@@ -174,7 +174,7 @@ impl<'a> Worker<'a> {
     fn work_until(&mut self, instructions: u64) -> bool {
         while self.machine.executed() < instructions {
             let pace = self.turn();
-            if pace == Pace::Working || self.admit() {
+            if pace == Pace::Working || self.admit_more() {
                 continue;
             }
             if self.residents.is_empty() {
@@ -214,6 +214,12 @@ impl<'a> Worker<'a> {
     fn record(&mut self, stop: Stop) {
         self.queue.end.fetch_min(stop.group.index, Relaxed);
         self.stop = earlier(self.stop.take(), Some(stop));
+    }
+
+    /// Doubles the residents, as one more for each round would make a wide barrier quadratic.
+    /// Returns whether any started.
+    fn admit_more(&mut self) -> bool {
+        (0..self.residents.len().max(1)).take_while(|_| self.admit()).count() > 0
     }
 
     /// Starts the next work-group, if there is one and room for it.

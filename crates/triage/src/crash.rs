@@ -49,7 +49,7 @@ pub enum Problem {
 }
 
 /// A code object that a process had loaded.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Loaded {
     /// Where the runtime got it.
     pub uri: String,

@@ -100,6 +100,15 @@ type Executed<T = ()> = Result<T, Box<Reason>>;
 type Translated<T = Op> = Result<T, Reason>;
 
 impl Op {
+    /// A copy, if it is arithmetic.
+    fn arithmetic(&self) -> Option<Op> {
+        match self {
+            Op::Scalar(op) => Some(Op::Scalar(*op)),
+            Op::Vector(op) => Some(Op::Vector(op.clone())),
+            _ => None,
+        }
+    }
+
     #[inline(always)]
     pub fn execute(
         &self,
@@ -144,8 +153,8 @@ pub struct Translator {
     agprs: usize,
     /// Constants are spread over the lanes once.
     constants: FxHashMap<u32, Rc<Row>>,
-    /// Unrolled code repeats its vector instructions, which mean the same at any address.
-    vectors: FxHashMap<Box<[u8]>, Rc<vector::Vector>>,
+    /// Unrolled code repeats its arithmetic, which means the same at any address.
+    arithmetic: FxHashMap<Box<[u8]>, Op>,
 }
 
 impl Translator {
@@ -155,18 +164,16 @@ impl Translator {
             vgprs,
             agprs,
             constants: FxHashMap::default(),
-            vectors: FxHashMap::default(),
+            arithmetic: FxHashMap::default(),
         }
     }
 
     pub fn translate(&mut self, instruction: &Instruction, address: u64) -> Translated {
-        if let Some(known) = self.vectors.get(instruction.bytes()) {
-            return Ok(Op::Vector(known.clone()));
+        if let Some(known) = self.arithmetic.get(instruction.bytes()).and_then(Op::arithmetic) {
+            return Ok(known);
         }
         let op = self.translate_anew(instruction, address)?;
-        if let Op::Vector(vector) = &op {
-            self.vectors.insert(instruction.bytes().into(), vector.clone());
-        }
+        self.arithmetic.extend(op.arithmetic().map(|op| (instruction.bytes().into(), op)));
         Ok(op)
     }
 

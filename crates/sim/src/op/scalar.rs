@@ -9,6 +9,7 @@ use gcnkit_isa::{Access, Value};
 /// From two sources and `scc` to the result and the new `scc`.
 type Compute = fn(u64, u64, u64) -> (u64, bool);
 
+#[derive(Clone, Copy)]
 pub struct Scalar {
     compute: Compute,
     /// The third is `scc`, or the relations of a comparison.

@@ -7,6 +7,7 @@ mod outstanding;
 mod session;
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use gcnkit_container::Walk;
@@ -14,7 +15,7 @@ use rustc_hash::FxHashMap;
 
 use crate::code::{Search, each_code_object};
 use crate::report::{CodeReport, Hex, Report, WaveReport};
-use crate::{Crash, Wave, launch};
+use crate::{Crash, launch};
 pub use frames::{Sources, unqualified};
 
 /// What to put in a report.
@@ -43,8 +44,8 @@ impl Crash {
         };
         let mut members = vec![Vec::new(); self.loaded.len()];
         let mut strays = Vec::new();
-        for (index, wave) in self.waves.iter().enumerate() {
-            self.loaded_at(wave).map_or(&mut strays, |code| &mut members[code]).push(index);
+        for (index, code) in self.code_of_each_wave().enumerate() {
+            code.map_or(&mut strays, |code| &mut members[code]).push(index);
         }
         let searches = self.search(&members, options, &mut report);
         report.waves.resize_with(self.waves.len(), WaveReport::default);
@@ -64,13 +65,15 @@ impl Crash {
         report
     }
 
-    /// The loaded code object that `wave` is in.
-    fn loaded_at(&self, wave: &Wave) -> Option<usize> {
-        let around = self.loaded.iter().enumerate().filter(|(_, loaded)| {
-            (loaded.bias..loaded.end.unwrap_or(u64::MAX)).contains(&wave.pc)
-                && loaded.process == wave.process
-        });
-        around.max_by_key(|(_, loaded)| loaded.bias).map(|(index, _)| index)
+    /// The loaded code object that each wave is in. Those of a process don't overlap.
+    fn code_of_each_wave(&self) -> impl Iterator<Item = Option<usize>> {
+        let starts = self.loaded.iter().map(|loaded| (&loaded.process, loaded.bias));
+        let by_start: BTreeMap<_, _> = starts.zip(0..).collect();
+        self.waves.iter().map(move |wave| {
+            let (_, &index) =
+                by_start.range((&wave.process, 0)..=(&wave.process, wave.pc)).next_back()?;
+            self.loaded[index].end.is_none_or(|end| wave.pc < end).then_some(index)
+        })
     }
 
     /// Looks for each code object that has waves, and for each launch's kernel, in one walk.

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 
 use gcnkit_debuginfo::wave::Apertures;
 use gcnkit_target::Processor;
+use rustc_hash::FxHashSet;
 
 use super::hex;
 use crate::report::{Frame, Hex, Line};
@@ -107,12 +108,12 @@ impl Reader {
     }
 
     pub fn finish(self, process: &Option<String>, crash: &mut Crash) {
-        let first = crash.loaded.len();
+        let mut seen = FxHashSet::default();
         for mut draft in self.drafts {
             if let Some((bias, end)) = draft.loaded {
                 let uri = draft.uri.take().unwrap_or_default();
                 let loaded = Loaded { uri, bias, end, process: process.clone() };
-                if !crash.loaded[first..].contains(&loaded) {
+                if seen.insert(loaded.clone()) {
                     crash.loaded.push(loaded);
                 }
             }

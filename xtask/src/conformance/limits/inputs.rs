@@ -133,6 +133,12 @@ pub fn aligned_section(power: u64) -> Vec<u8> {
     format!(".bss\n.p2align {power}\n.zero 1\n").into()
 }
 
+/// A code object whose last section header asks for this power of two.
+pub fn realigned(power: u64) -> Vec<u8> {
+    let field = SOUND.len() - 16;
+    [&SOUND[..field], &(1_u64 << power).to_le_bytes(), &SOUND[field + 8..]].concat()
+}
+
 pub fn sections(count: u64) -> Vec<u8> {
     (0..count).flat_map(|number| format!(".section s{number}\n.byte 0\n").into_bytes()).collect()
 }
