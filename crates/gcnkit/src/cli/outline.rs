@@ -23,7 +23,9 @@ fn drop_in(tool: &Tool) -> Command {
 }
 
 fn argument(flag: &Flag, taken: &mut HashSet<&'static str>) -> Option<Arg> {
-    let names: Vec<_> = flag.names().filter(|name| taken.insert(name)).collect();
+    // The scripts don't quote a flag, and a shell would read the linker's `-(` as its own syntax.
+    let is_word = |name: &&str| name.starts_with(char::is_alphanumeric);
+    let names: Vec<_> = flag.names().filter(is_word).filter(|name| taken.insert(name)).collect();
     let mut argument = Arg::new(*names.first()?).help(flag.help);
     for name in names {
         argument = match name.parse::<char>() {

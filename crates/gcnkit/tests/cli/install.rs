@@ -7,7 +7,8 @@ use crate::support::{Run, command, fixture, gcnkit};
 #[test]
 fn completions_know_native_flags_and_those_of_drop_ins() {
     for shell in ["bash", "elvish", "fish", "powershell", "zsh"] {
-        gcnkit(["completions", shell]).exits(0).prints("fail-on").prints("dyn-syms");
+        let run = gcnkit(["completions", shell]).exits(0).prints("fail-on").prints("dyn-syms");
+        assert!(!run.stdout.contains(" -s (") && !run.stdout.contains(" -( "), "{shell}");
     }
     gcnkit(["completions", "csh"]).exits(2).complains("bash");
 }

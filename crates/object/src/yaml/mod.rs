@@ -1,6 +1,6 @@
 //! Metadata as text: MessagePack to YAML as LLVM prints it, and back as LLVM's assembler encodes it.
 //!
-//! [`print`] and [`verify`] stream over the encoded bytes, since a library's metadata runs to
+//! [`print()`] and [`verify`] stream over the encoded bytes, since a library's metadata runs to
 //! megabytes. [`parse`] gives a [`Value`] tree that the caller may change before [`encode`].
 //!
 //! ```

@@ -14,7 +14,7 @@ pub fn print(out: &mut Vec<u8>, msgpack: &[u8]) -> Result<(), DecodeError> {
     Printer { out, tokens: Tokens(msgpack), hex: false, sort: false }.document()
 }
 
-/// As [`print`], with unsigned integers in hexadecimal, as PAL metadata is in assembly.
+/// As [`print()`], with unsigned integers in hexadecimal, as PAL metadata is in assembly.
 pub fn print_hex(out: &mut Vec<u8>, msgpack: &[u8]) -> Result<(), DecodeError> {
     Printer { out, tokens: Tokens(msgpack), hex: true, sort: false }.document()
 }
