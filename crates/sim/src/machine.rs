@@ -8,8 +8,9 @@ use crate::{Reason, State, Watcher, Wave};
 /// Instructions in a turn. The first is short, so that a wave that waits is found out early.
 const FIRST_TURN: u64 = 2_000;
 const LATER_TURN: u64 = 100_000;
-/// The longest loop that is recognised as changing nothing.
-const LONGEST_IDLE_LOOP: u64 = 1_000;
+/// The instructions in which a wave may come back to its state. That is noted anew for each, since
+/// a wave that waits first takes in what others wrote. The last is the longest loop recognised.
+const IDLE_LOOPS: [u64; 3] = [32, 128, 1_000];
 
 /// What a turn achieved, from least to most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -70,16 +71,22 @@ impl<'a> Machine<'a> {
 
     /// Runs a little, to see whether the wave comes back to the very state that it is in.
     fn probe(&mut self, wave: &mut Wave, lds: &mut [u8]) -> Result<Pace, Reason> {
-        let (before, lds_before) = (wave.clone(), lds.to_vec());
-        let (end, mut pace) = (self.executed() + LONGEST_IDLE_LOOP, Pace::Working);
+        let (lds_before, mut pace) = (lds.to_vec(), Pace::Working);
         self.context.has_effects = false;
-        while self.executed() < end && wave.state == State::Ready && !self.context.has_effects {
-            pace = pace.min(self.execute(wave, lds, 1)?);
-            if !self.context.has_effects && wave.is_same_as(&before) && *lds == lds_before {
-                return Ok(Pace::Idle);
+        for length in IDLE_LOOPS {
+            let (before, end) = (wave.clone(), self.executed() + length);
+            while self.executed() < end {
+                pace = pace.min(self.execute(wave, lds, 1)?);
+                if wave.state != State::Ready {
+                    return Ok(Pace::Working);
+                } else if self.context.has_effects {
+                    return Ok(pace);
+                } else if wave.is_same_as(&before) && *lds == lds_before {
+                    return Ok(Pace::Idle);
+                }
             }
         }
-        Ok(if wave.state == State::Ready { pace } else { Pace::Working })
+        Ok(pace)
     }
 
     /// Executes whole blocks, until they add up to `length` or the wave can't go on.

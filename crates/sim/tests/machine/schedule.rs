@@ -40,6 +40,14 @@ fn groups_may_wait_for_a_later_one() {
 }
 
 #[test]
+fn a_barrier_across_the_grid_costs_each_wave_little() {
+    let text = "v_mov_b32 v1, 1; global_atomic_add v0, v1, s[0:1]; \
+                s_load_dword s4, s[0:1], 0; s_cmp_eq_u32 s4, 0x03020300; s_cbranch_scc0 -5";
+    let outcome = Program::new("gfx90a", text).shaped([512, 1, 1], [1, 1, 1]).run();
+    assert!(outcome.stop.is_none() && outcome.instructions < 512 * 10_000);
+}
+
+#[test]
 fn hangs_are_told_apart() {
     let some_spin = format!("v_cmp_gt_u32 vcc, 64, v0; s_cbranch_vccnz 4; {WAIT}; s_barrier");
     let rows = [
