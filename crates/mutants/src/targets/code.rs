@@ -1,5 +1,6 @@
 //! Machine code and assembly. An input's first byte picks the GPU and the wave size.
 
+use std::collections::BTreeMap;
 use std::io;
 
 use gcnkit_asm::Options;
@@ -22,9 +23,27 @@ fn choice_of(processor: &str) -> Option<u8> {
     Isa::processors().position(|name| name == processor).map(|index| index as u8 * 2)
 }
 
-/// Short runs of compiled code.
+/// Each mnemonic that some random words are on a GPU of each kind. Compilers use few of them, and
+/// coverage doesn't lead from one row of a table to the next.
+fn rare_instructions() -> impl Iterator<Item = Vec<u8>> {
+    let choices = ["gfx803", "gfx950", "gfx1030", "gfx1100", "gfx1201"].map(choice_of);
+    choices.into_iter().flatten().flat_map(|choice| {
+        let (mut random, mut found) = (fastrand::Rng::with_seed(1), BTreeMap::new());
+        let (isa, _) = pick(&[choice]).expect("it is a processor's own choice");
+        for _ in 0..200_000 {
+            // Most fields have values that are invalid, but zero seldom is.
+            let word = random.u128(..) & (random.u128(..) | 0xffff_0000);
+            if let Some(instruction) = isa.decode(&word.to_le_bytes()) {
+                found.entry(instruction.mnemonic()).or_insert(instruction);
+            }
+        }
+        found.into_values().map(move |instruction| [&[choice], instruction.bytes()].concat())
+    })
+}
+
+/// Short runs of compiled code, and single instructions.
 pub fn snippets() -> io::Result<Vec<Vec<u8>>> {
-    let mut snippets = Vec::new();
+    let mut snippets: Vec<_> = rare_instructions().collect();
     for file in Seeds::Files(&["run/kernels-*", "listings/*.co"]).read()? {
         let functions = CodeObject::parse(&file).and_then(|object| Function::all(&object));
         for function in functions.into_iter().flatten() {
