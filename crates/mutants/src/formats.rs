@@ -212,7 +212,7 @@ pub const FORMATS: &[Format] = &[
     },
     Format {
         name: "arrays",
-        focus: Binary,
+        focus: Text,
         seeds: Files(&["run/*.npy"]),
         commands: &[
             "run {fixtures}/run/kernels-gfx942.co --kernel fill --groups 1 --group-size 2 u32:1 inout:{.npy}:{out}.npy",

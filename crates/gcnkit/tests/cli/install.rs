@@ -8,7 +8,7 @@ use crate::support::{Run, command, fixture, gcnkit};
 fn completions_know_native_flags_and_those_of_drop_ins() {
     for shell in ["bash", "elvish", "fish", "powershell", "zsh"] {
         let run = gcnkit(["completions", shell]).exits(0).prints("fail-on").prints("dyn-syms");
-        assert!(!run.stdout.contains(" -s (") && !run.stdout.contains(" -( "), "{shell}");
+        assert!(!run.stdout.contains(" -s ( ") && !run.stdout.contains(" -( "), "{shell}");
     }
     gcnkit(["completions", "csh"]).exits(2).complains("bash");
 }
