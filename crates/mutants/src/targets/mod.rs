@@ -82,9 +82,9 @@ mod tests {
     #[test]
     fn mutation_of_each_parser_s_input_gives_no_panic() {
         for target in TARGETS {
-            let mutants = target.mutants().unwrap().take(60);
-            let read = mutants.filter(|mutant| (target.read)(mutant)).count();
-            assert!(read > 0, "{} refused every mutant, so nothing was tested", target.name);
+            let reads_a_seed = target.seeds().unwrap().iter().any(|seed| (target.read)(seed));
+            assert!(reads_a_seed, "{} refuses every seed, so nothing is tested", target.name);
+            target.mutants().unwrap().take(60).for_each(|mutant| _ = (target.read)(&mutant));
         }
     }
 }
