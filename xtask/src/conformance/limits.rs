@@ -108,7 +108,7 @@ const LIMITS: &[Limit] = &[
     limit("waves that wait", inputs::meeting, &[AS, LINK_IT, "run in.co --groups {n} --group-size 1 out:4:o"], [8_192, 8_300], "8192"),
     limit("buffers", inputs::idle_kernel, &[AS, LINK_IT, "run in.co --groups 1 --group-size 1 in:in..."], [430, 460], "no memory"),
     limit("arguments", inputs::hidden_argument_at, RUN, [(1 << 20) - 8, 1 << 20], "1048576"),
-    limit("a look back", inputs::converging_branches, &["lint in --gpu gfx942"], [100, 30_000], "256"),
+    limit("a look back", inputs::converging_branches, &["lint in --gpu gfx942"], [16_000, 30_000], "16,384"),
 ];
 
 fn under_a_cap(workbench: &Workbench) -> Result<String> {

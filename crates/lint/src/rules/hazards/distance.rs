@@ -11,7 +11,7 @@ use crate::op::{IMPLIED, Op, READ, Use, WRITE, hardware_register};
 use crate::traits::{CALL, MFMA, SALU, TRANSCENDENTAL, VALU, stem};
 
 /// A look back that has entered this many blocks gives up, which bounds the work.
-const MOST_BLOCKS: usize = 256;
+const MOST_BLOCKS: usize = 16_384;
 
 /// Visits the steps before `step`, nearest first, on each path until `visit` returns `false`. Each
 /// path has a state of its own.
@@ -32,7 +32,7 @@ pub fn look_back<S: Copy + Eq + std::hash::Hash>(
                     paths.push((before, code.graph.blocks[before].steps.end, state));
                 }
                 if seen.len() > MOST_BLOCKS {
-                    return code.gap.set(Some("hazards were sought only 256 basic blocks back"));
+                    return code.gap.set(Some("hazards were sought only 16,384 basic blocks back"));
                 }
             }
         }
