@@ -1,8 +1,11 @@
 //! The table of formats. A new parser is a row, and a new command is a line of each row that it reads.
 
-use crate::Focus::{Binary, Sections, Text};
+use crate::Focus::{self, Binary, Sections, Text};
 use crate::Format;
 use crate::Seeds::{Cells, Files};
+
+pub const DWARF: Focus = Sections(&[".debug_", ".rela.debug_", ".eh_frame", ".apple_"]);
+pub const CODEVIEW: Focus = Sections(&[".debug$"]);
 
 /// Every kind of input that gcnkit parses.
 pub const FORMATS: &[Format] = &[
@@ -63,7 +66,7 @@ pub const FORMATS: &[Format] = &[
     },
     Format {
         name: "dwarf",
-        focus: Sections(&[".debug_", ".rela.debug_", ".eh_frame", ".apple_"]),
+        focus: DWARF,
         seeds: Files(&["dwarf/*.co", "dwarf/*.o", "dwarf/*.dwo", "symbolize/frames.co"]),
         commands: &[
             "dwarfdump --all --verbose {}",
@@ -168,7 +171,7 @@ pub const FORMATS: &[Format] = &[
     },
     Format {
         name: "codeview",
-        focus: Sections(&[".debug$"]),
+        focus: CODEVIEW,
         seeds: Files(&[
             "containers/win-gcodeview*.obj",
             "containers/*.pdb",

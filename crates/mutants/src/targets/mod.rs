@@ -11,9 +11,10 @@ use std::io;
 
 use gcnkit_compat::{Streams, Tool};
 
-use crate::Focus::{self, Binary, Sections, Text};
+use crate::Focus::{self, Binary, Text};
+use crate::Seeds;
 use crate::Seeds::{Made, Of};
-use crate::{Seeds, mutants};
+use crate::formats::{CODEVIEW, DWARF};
 
 /// A parser, and sound inputs for it.
 pub struct Target {
@@ -30,8 +31,6 @@ const fn target(name: &'static str, focus: Focus, seeds: Seeds, read: fn(&[u8]) 
     Target { name, focus, read, seeds }
 }
 
-const DEBUG_SECTIONS: Focus = Sections(&[".debug_", ".rela.debug_", ".eh_frame", ".apple_"]);
-
 /// Every parser.
 pub const TARGETS: &[Target] = &[
     target("containers", Binary, Of("containers"), files::containers),
@@ -40,9 +39,9 @@ pub const TARGETS: &[Target] = &[
     target("cores", Binary, Of("cores"), files::crash),
     target("logs", Text, Made(files::short_logs), files::crash),
     target("names", Text, Of("names"), debug::name),
-    target("dwarf", DEBUG_SECTIONS, Of("dwarf"), debug::dwarf),
+    target("dwarf", DWARF, Of("dwarf"), debug::dwarf),
     target("expressions", Text, Of("expressions"), debug::expression),
-    target("codeview", Sections(&[".debug$"]), Of("codeview"), debug::codeview),
+    target("codeview", CODEVIEW, Of("codeview"), debug::codeview),
     target("spirv", Binary, Of("spirv"), debug::spirv),
     target("instructions", Text, Made(code::snippets), code::instructions),
     target("assembly", Text, Made(code::sources), code::assembly),
@@ -53,11 +52,6 @@ impl Target {
     /// The sound inputs.
     pub fn seeds(&self) -> io::Result<Vec<Vec<u8>>> {
         self.seeds.read()
-    }
-
-    /// Damaged copies of the seeds, without end, and the same ones in every run.
-    pub fn mutants(&self) -> io::Result<impl Iterator<Item = Vec<u8>> + use<>> {
-        Ok(mutants(self.seeds()?, self.focus))
     }
 }
 
@@ -82,9 +76,12 @@ mod tests {
     #[test]
     fn mutation_of_each_parser_s_input_gives_no_panic() {
         for target in TARGETS {
-            let reads_a_seed = target.seeds().unwrap().iter().any(|seed| (target.read)(seed));
+            let seeds = target.seeds().unwrap();
+            let reads_a_seed = seeds.iter().any(|seed| (target.read)(seed));
             assert!(reads_a_seed, "{} refuses every seed, so nothing is tested", target.name);
-            target.mutants().unwrap().take(60).for_each(|mutant| _ = (target.read)(&mutant));
+            crate::mutants(seeds, target.focus)
+                .take(60)
+                .for_each(|mutant| _ = (target.read)(&mutant));
         }
     }
 }
